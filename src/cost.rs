@@ -1,0 +1,35 @@
+//! The size of a model and the work of one prediction.
+
+use std::iter::Sum;
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+
+/// What a model costs to store, and to apply to one sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Learned numbers. Running statistics are not counted.
+    pub params: u64,
+    /// Multiply-accumulates in convolutions and linear layers.
+    pub macs: u64,
+    /// Bias additions in those layers, which some conventions count as operations.
+    pub bias_adds: u64,
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            params: self.params + other.params,
+            macs: self.macs + other.macs,
+            bias_adds: self.bias_adds + other.bias_adds,
+        }
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
+    }
+}

@@ -1,0 +1,91 @@
+//! A set of 8-bit images of one size.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ensure_whole, gather};
+use crate::error::Result;
+
+/// The size of one image or feature map. Values are stored row by row, channels last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Shape {
+    pub height: usize,
+    pub width: usize,
+    pub channels: usize,
+}
+
+impl Shape {
+    /// A map of `height` × `width` pixels with `channels` values each.
+    pub const fn new(height: usize, width: usize, channels: usize) -> Self {
+        Self { height, width, channels }
+    }
+
+    /// A plain vector, as a map of one pixel.
+    pub const fn flat(channels: usize) -> Self {
+        Self::new(1, 1, channels)
+    }
+
+    /// Height × width.
+    pub const fn pixels(self) -> usize {
+        self.height * self.width
+    }
+
+    /// Height × width × channels.
+    pub const fn size(self) -> usize {
+        self.pixels() * self.channels
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}×{}×{}", self.height, self.width, self.channels)
+    }
+}
+
+/// 8-bit images of one [`Shape`].
+#[derive(Clone, PartialEq, Eq)]
+pub struct Images {
+    shape: Shape,
+    pixels: Vec<u8>,
+}
+
+impl Images {
+    /// Takes `pixels` as `[image, row, column, channel]`.
+    pub fn new(shape: Shape, pixels: Vec<u8>) -> Result<Self> {
+        ensure_whole("number of pixel values", pixels.len(), shape.size())?;
+        Ok(Self { shape, pixels })
+    }
+
+    /// The number of images.
+    pub fn len(&self) -> usize {
+        self.pixels.len() / self.shape.size()
+    }
+
+    /// Whether there are no images.
+    pub fn is_empty(&self) -> bool {
+        self.pixels.is_empty()
+    }
+
+    /// The size of each image.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// All values, as `[image, row, column, channel]`.
+    pub fn pixels(&self) -> &[u8] {
+        &self.pixels
+    }
+
+    /// The listed images, in that order.
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        Self::new(self.shape, gather(&self.pixels, self.shape.size(), indices)?)
+    }
+}
+
+impl fmt::Debug for Images {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Images({} of {})", self.len(), self.shape)
+    }
+}

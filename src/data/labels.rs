@@ -1,0 +1,86 @@
+//! Class labels with their names, and stratified splits.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::gather;
+use crate::error::{Result, ensure, ensure_share};
+use crate::random::{generator, permutation};
+
+/// One class a sample, as an index into the class names.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Labels {
+    indices: Vec<u32>,
+    names: Vec<String>,
+}
+
+impl Labels {
+    /// Labels whose classes are called `names`.
+    pub fn new(indices: Vec<u32>, names: Vec<String>) -> Result<Self> {
+        if let Some(&largest) = indices.iter().max() {
+            let expected = format_args!("under {}, the number of class names", names.len());
+            ensure((largest as usize) < names.len(), "label", expected, largest)?;
+        }
+        Ok(Self { indices, names })
+    }
+
+    /// Labels of `classes` classes that are called `0`, `1` and so on.
+    pub fn numbered(indices: Vec<u32>, classes: usize) -> Result<Self> {
+        Self::new(indices, (0..classes).map(|class| class.to_string()).collect())
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.indices.is_empty()
+    }
+
+    /// The number of classes, whether or not each has a sample.
+    pub fn classes(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Each sample's class.
+    pub fn indices(&self) -> &[u32] {
+        &self.indices
+    }
+
+    /// Each class's name.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The labels of the listed samples, in that order.
+    pub fn select(&self, samples: &[usize]) -> Result<Self> {
+        Ok(Self { indices: gather(&self.indices, 1, samples)?, names: self.names.clone() })
+    }
+
+    /// Splits the samples at random into (kept, held out), each in ascending order.
+    ///
+    /// `share` of every class is held out, rounded, but never a class's last sample.
+    pub fn hold_out(&self, share: f32, seed: u64) -> Result<(Vec<usize>, Vec<usize>)> {
+        ensure_share("held-out share", share)?;
+        let mut counts = vec![0usize; self.classes()];
+        self.indices.iter().for_each(|&class| counts[class as usize] += 1);
+        let quota = |&count: &usize| ((count as f32 * share).round() as usize).min(count.saturating_sub(1));
+        let mut quotas: Vec<usize> = counts.iter().map(quota).collect();
+        let mut held = vec![false; self.len()];
+        for sample in permutation(self.len(), &mut generator(seed, "hold out", 0)) {
+            let quota = &mut quotas[self.indices[sample] as usize];
+            held[sample] = *quota > 0;
+            *quota = quota.saturating_sub(1);
+        }
+        Ok((0..self.len()).partition(|&sample| !held[sample]))
+    }
+}
+
+impl fmt::Debug for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Labels({} in {} classes)", self.len(), self.classes())
+    }
+}

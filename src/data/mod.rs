@@ -1,0 +1,30 @@
+//! Images, features and labels in memory.
+
+mod features;
+mod images;
+mod labels;
+mod predictions;
+
+pub use features::Features;
+pub use images::{Images, Shape};
+pub use labels::Labels;
+pub use predictions::Predictions;
+
+use crate::error::{Result, ensure};
+
+/// The listed rows of a row-major table.
+fn gather<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>> {
+    let len = values.len() / width;
+    let mut gathered = Vec::with_capacity(rows.len() * width);
+    for &row in rows {
+        ensure(row < len, "index", format_args!("under {len}"), row)?;
+        gathered.extend_from_slice(&values[row * width..][..width]);
+    }
+    Ok(gathered)
+}
+
+/// Fails unless `len` values make whole samples of `width` values.
+fn ensure_whole(what: &str, len: usize, width: usize) -> Result<()> {
+    ensure(width > 0, "values per sample", "at least 1", width)?;
+    ensure(len.is_multiple_of(width), what, format_args!("a multiple of {width}"), len)
+}
