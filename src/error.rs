@@ -40,6 +40,9 @@ pub enum Error {
     /// A file is damaged, foreign or from a newer release.
     #[error("{} cannot be opened: {cause}", path.display())]
     Format { path: PathBuf, cause: String },
+    /// A standard data set could not be downloaded, verified or decoded.
+    #[error(transparent)]
+    Data(#[from] data_fetch::Error),
     /// A library that this one builds on refused the work.
     #[error("{what}: {cause}")]
     Failed { what: String, cause: String },

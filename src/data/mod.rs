@@ -1,10 +1,13 @@
 //! Images, features and labels in memory.
 
+mod dataset;
 mod features;
 mod images;
 mod labels;
 mod predictions;
+mod sample;
 
+pub use dataset::{Dataset, Split};
 pub use features::Features;
 pub use images::{Images, Shape};
 pub use labels::Labels;

@@ -1,0 +1,286 @@
+//! Gradient-boosted trees with XGBoost's algorithm (Chen and Guestrin, 2016), through hessboost.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use hessboost::objective::Multiclass;
+use hessboost::prelude::{
+    BoostedModel, DMatrix, Iterations, ModelFormat, Objective, Trainer, TrainingParams, TreeMethod,
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use crate::cost::Cost;
+use crate::data::{Features, Labels, Predictions};
+use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
+use crate::progress::Progress;
+
+/// The settings of [`BoostedTrees`]. Each setter gives its default and its name in XGBoost.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BoostedTreesParams {
+    rounds: usize,
+    max_depth: usize,
+    learning_rate: f64,
+    row_share: f64,
+    column_share: f64,
+    bins: usize,
+    lambda: f64,
+    min_child_weight: f64,
+    seed: u64,
+    #[serde(skip)]
+    progress: Progress,
+}
+
+impl Default for BoostedTreesParams {
+    fn default() -> Self {
+        Self {
+            rounds: 100,
+            max_depth: 5,
+            learning_rate: 0.3,
+            row_share: 1.0,
+            column_share: 1.0,
+            bins: 256,
+            lambda: 1.0,
+            min_child_weight: 1.0,
+            seed: 0,
+            progress: Progress::default(),
+        }
+    }
+}
+
+impl BoostedTreesParams {
+    /// The number of rounds, each of which adds one tree a class (100; `num_boost_round`).
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds, ..self }
+    }
+
+    /// The most splits between a root and a leaf (5; `max_depth`).
+    pub fn max_depth(self, max_depth: usize) -> Self {
+        Self { max_depth, ..self }
+    }
+
+    /// The factor on each new tree (0.3; `eta`).
+    pub fn learning_rate(self, learning_rate: f64) -> Self {
+        Self {
+            learning_rate,
+            ..self
+        }
+    }
+
+    /// The share of the samples that a tree is grown on (1; `subsample`).
+    pub fn row_share(self, row_share: f64) -> Self {
+        Self { row_share, ..self }
+    }
+
+    /// The share of the features that a tree may split on (1; `colsample_bytree`).
+    pub fn column_share(self, column_share: f64) -> Self {
+        Self {
+            column_share,
+            ..self
+        }
+    }
+
+    /// The most quantile bins of a feature (256; `max_bin`).
+    pub fn bins(self, bins: usize) -> Self {
+        Self { bins, ..self }
+    }
+
+    /// The L2 penalty on leaf values (1; `lambda`).
+    pub fn lambda(self, lambda: f64) -> Self {
+        Self { lambda, ..self }
+    }
+
+    /// The least sum of Hessians in a leaf (1; `min_child_weight`).
+    pub fn min_child_weight(self, min_child_weight: f64) -> Self {
+        Self {
+            min_child_weight,
+            ..self
+        }
+    }
+
+    /// The seed of the row and column sampling (0).
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Receives an update after each round.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Fits trees to the softmax loss. The result does not depend on the number of threads.
+    pub fn fit(&self, features: &Features, labels: &Labels) -> Result<BoostedTrees> {
+        self.check()?;
+        ensure_some("number of samples", features.rows())?;
+        ensure_equal("number of labels", features.rows(), labels.len())?;
+        let model = (labels.classes() > 1)
+            .then(|| self.boost(features, labels))
+            .transpose();
+        Ok(BoostedTrees {
+            columns: features.columns(),
+            names: labels.names().to_vec(),
+            model: model
+                .map_err(|cause| Error::failed("fitting boosted trees", cause))?
+                .map(Model),
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure_some("rounds", self.rounds)?;
+        ensure_some("max_depth", self.max_depth)?;
+        ensure(
+            (2..=1 << 16).contains(&self.bins),
+            "bins",
+            "2 to 65536",
+            self.bins,
+        )?;
+        for (what, value) in [
+            ("learning_rate", self.learning_rate),
+            ("row_share", self.row_share),
+            ("column_share", self.column_share),
+        ] {
+            ensure(
+                value > 0.0 && value <= 1.0,
+                what,
+                "over 0 and at most 1",
+                value,
+            )?;
+        }
+        for (what, value) in [
+            ("lambda", self.lambda),
+            ("min_child_weight", self.min_child_weight),
+        ] {
+            ensure(
+                (0.0..f64::INFINITY).contains(&value),
+                what,
+                "finite and at least 0",
+                value,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn boost(
+        &self,
+        features: &Features,
+        labels: &Labels,
+    ) -> hessboost::error::Result<BoostedModel> {
+        let params = TrainingParams::builder()
+            .objective(Objective::Softprob(Multiclass::new(labels.classes())?))
+            .tree_method(TreeMethod::Hist)
+            .max_depth(self.max_depth)
+            .eta(self.learning_rate)
+            .subsample(self.row_share)
+            .colsample_bytree(self.column_share)
+            .max_bin(self.bins)
+            .lambda(self.lambda)
+            .min_child_weight(self.min_child_weight)
+            .seed(self.seed)
+            .build()?;
+        let targets: Vec<f32> = labels.indices().iter().map(|&class| class as f32).collect();
+        let data = DMatrix::from_dense(features.values(), features.rows(), features.columns())?
+            .with_labels(&targets)?;
+        let trainer = Trainer::new(&params, &data, self.rounds).on_round(|round| {
+            self.progress
+                .report("boosting", round.iteration() + 1, self.rounds, "");
+            ControlFlow::Continue(())
+        });
+        Ok(trainer.train()?.model)
+    }
+}
+
+/// A classifier of gradient-boosted trees.
+///
+/// ```
+/// use sublearn::{BoostedTrees, Features, Labels};
+///
+/// let features = Features::new(1, (0..30).map(|x| x as f32).collect())?;
+/// let labels = Labels::numbered((0..30).map(|x| x / 10).collect(), 3)?;
+/// let trees = BoostedTrees::params().rounds(5).fit(&features, &labels)?;
+/// assert_eq!(trees.predict(&features)?.accuracy(&labels)?, 100.0);
+/// # Ok::<(), sublearn::Error>(())
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BoostedTrees {
+    columns: usize,
+    names: Vec<String>,
+    /// None if there is only one class.
+    model: Option<Model>,
+}
+
+impl BoostedTrees {
+    /// The default settings.
+    pub fn params() -> BoostedTreesParams {
+        BoostedTreesParams::default()
+    }
+
+    /// The class probabilities of each row.
+    pub fn predict(&self, features: &Features) -> Result<Predictions> {
+        ensure_equal("number of features", self.columns, features.columns())?;
+        let probabilities = match &self.model {
+            Some(Model(model)) => model
+                .predict_rows(features.values(), Iterations::Best)
+                .map_err(|cause| Error::failed("applying boosted trees", cause))?
+                .into_vec(),
+            None => vec![1.0; features.rows()],
+        };
+        Predictions::new(probabilities, &self.names)
+    }
+
+    /// A split stores a feature and a threshold, a leaf one value, and a class one intercept.
+    /// Trees only compare and add, so there are no MACs.
+    pub fn cost(&self) -> Cost {
+        let params = self.model.as_ref().map_or(0, |Model(model)| {
+            let nodes = model.trees().iter().flat_map(|tree| tree.nodes());
+            let numbers: usize = nodes.map(|node| if node.is_leaf() { 1 } else { 2 }).sum();
+            numbers + self.names.len()
+        });
+        Cost {
+            params: params as u64,
+            ..Cost::default()
+        }
+    }
+}
+
+impl fmt::Debug for BoostedTrees {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let trees = self
+            .model
+            .as_ref()
+            .map_or(0, |Model(model)| model.num_trees());
+        write!(
+            f,
+            "BoostedTrees({trees} trees, {} features, {} classes)",
+            self.columns,
+            self.names.len()
+        )
+    }
+}
+
+/// Serialises as hessboost's own compressed format, which its later releases go on reading.
+#[derive(Clone)]
+struct Model(BoostedModel);
+
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let bytes = self
+            .0
+            .encode(ModelFormat::Binary)
+            .map_err(ser::Error::custom)?;
+        base64_simd::STANDARD
+            .encode_to_string(bytes)
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let bytes = base64_simd::STANDARD
+            .decode_to_vec(text)
+            .map_err(de::Error::custom)?;
+        BoostedModel::decode(bytes, ModelFormat::Binary)
+            .map(Self)
+            .map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,4 @@
+//! The library's integration tests, in one binary.
+
+mod boosted;
+mod dataset;
