@@ -80,7 +80,11 @@ pub(crate) fn ensure(
 }
 
 /// Fails unless `found` equals `expected`.
-pub(crate) fn ensure_equal<T: PartialEq + Display>(what: &str, expected: T, found: T) -> Result<()> {
+pub(crate) fn ensure_equal<T: PartialEq + Display>(
+    what: &str,
+    expected: T,
+    found: T,
+) -> Result<()> {
     ensure(expected == found, what, &expected, &found)
 }
 
@@ -91,5 +95,10 @@ pub(crate) fn ensure_some(what: &str, count: usize) -> Result<()> {
 
 /// Fails unless `value` is in `[0, 1)`.
 pub(crate) fn ensure_share(what: &str, value: f32) -> Result<()> {
-    ensure((0.0..1.0).contains(&value), what, "at least 0 and under 1", value)
+    ensure(
+        (0.0..1.0).contains(&value),
+        what,
+        "at least 0 and under 1",
+        value,
+    )
 }

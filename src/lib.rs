@@ -1,19 +1,31 @@
 //! Subspace learning on images.
 
+#[macro_use]
+mod setters;
+
 mod baselines;
 mod cost;
 mod data;
 mod error;
+mod kernels;
+mod nn;
 mod progress;
 mod random;
+mod slab;
+mod sp;
 mod store;
 mod threads;
 
-pub use baselines::{BoostedTrees, BoostedTreesParams};
+pub use baselines::{Architecture, BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams};
 pub use cost::Cost;
-pub use data::{Dataset, Features, Images, Labels, Predictions, Shape, Split};
+pub use data::{
+    Augmentation, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
+};
 pub use data_fetch;
 pub use error::{Error, Result};
+pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
 pub use progress::{Progress, Update};
+pub use slab::{SlabTrunk, slab_block};
+pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save};
 pub use threads::with_threads;

@@ -18,7 +18,11 @@ pub struct Update {
 
 impl fmt::Display for Update {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}/{} {}", self.stage, self.done, self.total, self.note)
+        write!(
+            f,
+            "{} {}/{} {}",
+            self.stage, self.done, self.total, self.note
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! The model file: any fitted value as one versioned, checksummed safetensors file.
 //!
-//! A value is serialised to JSON. Its float arrays become the file's tensors, named by their path
+//! A value is serialised to JSON. Its large arrays become the file's tensors, named by their path
 //! in that JSON, and the rest goes into the header's metadata.
 
 use std::borrow::Cow;
@@ -20,10 +20,11 @@ use crate::error::{Error, Result};
 const VERSION: u32 = 1;
 /// The metadata's only key. With several, their order and so the file's bytes would vary.
 const METADATA_KEY: &str = "sublearn";
-/// The only key of a JSON object that stands for a float array.
-const ARRAY_KEY: &str = "$f32";
+/// The only key of a JSON object that stands for an array, with the array's type.
+const ARRAY_KEYS: [(&str, Dtype); 2] = [("$f32", Dtype::F32), ("$u8", Dtype::U8)];
+const BASE64: base64_simd::Base64 = base64_simd::STANDARD;
 
-type Arrays<'a> = BTreeMap<String, Cow<'a, [u8]>>;
+type Arrays<'a> = BTreeMap<String, (Dtype, Cow<'a, [u8]>)>;
 type Cause = Box<dyn std::error::Error>;
 
 #[derive(Serialize, Deserialize)]
@@ -42,36 +43,53 @@ pub fn save<T: Serialize>(value: &T, path: impl AsRef<Path>) -> Result<()> {
     let write = || {
         let folder = std::path::absolute(path)?.with_file_name("");
         // `File::create` rather than tempfile's default, so that the umask sets the permissions.
-        let mut file = tempfile::Builder::new().make_in(folder, |p| std::fs::File::create_new(p))?;
+        let mut file =
+            tempfile::Builder::new().make_in(folder, |p| std::fs::File::create_new(p))?;
         file.write_all(&bytes)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())
     };
-    write().map_err(|cause| Error::Io { path: path.into(), cause })
+    write().map_err(|cause| Error::Io {
+        path: path.into(),
+        cause,
+    })
 }
 
 /// Reads what [`save`] wrote. A truncated, altered, foreign or newer file is an error.
 pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|cause| Error::Io { path: path.into(), cause })?;
-    decode(&bytes).map_err(|cause| Error::Format { path: path.into(), cause: cause.to_string() })
+    let bytes = std::fs::read(path).map_err(|cause| Error::Io {
+        path: path.into(),
+        cause,
+    })?;
+    decode(&bytes).map_err(|cause| Error::Format {
+        path: path.into(),
+        cause: cause.to_string(),
+    })
 }
 
 fn encode<T: Serialize>(value: &T) -> std::result::Result<Vec<u8>, Cause> {
     let mut value = serde_json::to_value(value)?;
     let mut arrays = Arrays::new();
-    visit_arrays(&mut value, "", &mut |name, array| {
+    visit_arrays(&mut value, "", &mut |name, dtype, array| {
         let text = array.take();
         let bytes = BASE64.decode_to_vec(text.as_str().unwrap_or_default())?;
-        arrays.insert(name.into(), bytes.into());
+        arrays.insert(name.into(), (dtype, bytes.into()));
         Ok(())
     })?;
-    let header = Header { version: VERSION, sha256: checksum(&value, &arrays), value };
+    let header = Header {
+        version: VERSION,
+        sha256: checksum(&value, &arrays),
+        value,
+    };
     let metadata = HashMap::from([(METADATA_KEY.into(), serde_json::to_string(&header)?)]);
     let mut views = Vec::new();
-    for (name, bytes) in &arrays {
-        views.push((name, TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes)?));
+    for (name, (dtype, bytes)) in &arrays {
+        views.push((
+            name,
+            TensorView::new(*dtype, vec![bytes.len() * 8 / dtype.bitsize()], bytes)?,
+        ));
     }
     Ok(safetensors::serialize(views, Some(metadata))?)
 }
@@ -82,37 +100,53 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, Cause> {
     let header = (metadata.metadata().as_ref())
         .and_then(|entries| entries.get(METADATA_KEY))
         .ok_or("it is a safetensors file, but sublearn did not write it")?;
-    let Header { version, sha256, mut value } = serde_json::from_str(header)?;
+    let Header {
+        version,
+        sha256,
+        mut value,
+    } = serde_json::from_str(header)?;
     if version > VERSION {
         return Err(format!("its format is version {version} and this release reads up to {VERSION}; upgrade sublearn").into());
     }
     let tensors = SafeTensors::deserialize(bytes)?;
-    let arrays: Arrays = tensors.iter().map(|(name, view)| (name.into(), view.data().into())).collect();
+    let arrays: Arrays = tensors
+        .iter()
+        .map(|(name, view)| (name.into(), (view.dtype(), view.data().into())))
+        .collect();
     if checksum(&value, &arrays) != sha256 {
         return Err("it is damaged: its contents do not match its checksum".into());
     }
-    visit_arrays(&mut value, "", &mut |name, array| {
-        let bytes = arrays.get(name).ok_or(format!("it lacks the tensor {name}"))?;
+    visit_arrays(&mut value, "", &mut |name, _, array| {
+        let (_, bytes) = arrays
+            .get(name)
+            .ok_or(format!("it lacks the tensor {name}"))?;
         *array = BASE64.encode_to_string(bytes).into();
         Ok(())
     })?;
-    Ok(T::deserialize(value).map_err(|cause| format!("it holds another kind of value ({cause})"))?)
+    Ok(T::deserialize(value)
+        .map_err(|cause| format!("it holds another kind of value ({cause})"))?)
 }
 
 fn checksum(value: &Value, arrays: &Arrays) -> String {
     let mut hash = Sha256::new_with_prefix(value.to_string());
-    arrays.values().for_each(|bytes| hash.update(bytes));
+    arrays.values().for_each(|(_, bytes)| hash.update(bytes));
     hex::encode(hash.finalize())
 }
 
-type Visitor<'a> = dyn FnMut(&str, &mut Value) -> std::result::Result<(), Cause> + 'a;
+type Visitor<'a> = dyn FnMut(&str, Dtype, &mut Value) -> std::result::Result<(), Cause> + 'a;
 
-/// Calls `visit` with the dotted path and the contents of each float array.
-fn visit_arrays(value: &mut Value, path: &str, visit: &mut Visitor) -> std::result::Result<(), Cause> {
+/// Calls `visit` with the dotted path and the contents of each array.
+fn visit_arrays(
+    value: &mut Value,
+    path: &str,
+    visit: &mut Visitor,
+) -> std::result::Result<(), Cause> {
     match value {
-        Value::Object(fields) => fields.iter_mut().try_for_each(|(key, field)| match key.as_str() {
-            ARRAY_KEY => visit(path.trim_start_matches('.'), field),
-            _ => visit_arrays(field, &format!("{path}.{key}"), visit),
+        Value::Object(fields) => fields.iter_mut().try_for_each(|(key, field)| {
+            match ARRAY_KEYS.iter().find(|(known, _)| known == key) {
+                Some(&(_, dtype)) => visit(path.trim_start_matches('.'), dtype, field),
+                None => visit_arrays(field, &format!("{path}.{key}"), visit),
+            }
         }),
         Value::Array(items) => (items.iter_mut().enumerate())
             .try_for_each(|(index, item)| visit_arrays(item, &format!("{path}.{index}"), visit)),
@@ -120,27 +154,38 @@ fn visit_arrays(value: &mut Value, path: &str, visit: &mut Visitor) -> std::resu
     }
 }
 
-const BASE64: base64_simd::Base64 = base64_simd::STANDARD;
+macro_rules! array {
+    ($(#[$doc:meta])* $module:ident, $type:ty, $key:literal) => {
+        $(#[$doc])*
+        pub(crate) mod $module {
+            use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-/// For `#[serde(with = "crate::store::floats")]`: stores a `Vec<f32>` as a tensor of the file.
-pub(crate) mod floats {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+            use super::BASE64;
 
-    use super::BASE64;
+            #[derive(Serialize, Deserialize)]
+            struct Array {
+                #[serde(rename = $key)]
+                text: String,
+            }
 
-    #[derive(Serialize, Deserialize)]
-    struct Array {
-        #[serde(rename = "$f32")]
-        bytes: String,
-    }
+            pub fn serialize<S: Serializer>(values: &[$type], serializer: S) -> Result<S::Ok, S::Error> {
+                let text = BASE64.encode_to_string(bytemuck::cast_slice::<$type, u8>(values));
+                Array { text }.serialize(serializer)
+            }
 
-    pub fn serialize<S: Serializer>(values: &[f32], serializer: S) -> Result<S::Ok, S::Error> {
-        let bytes = BASE64.encode_to_string(bytemuck::cast_slice::<f32, u8>(values));
-        Array { bytes }.serialize(serializer)
-    }
+            pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<$type>, D::Error> {
+                let bytes = BASE64.decode_to_vec(Array::deserialize(from)?.text);
+                Ok(bytemuck::pod_collect_to_vec(&bytes.map_err(Error::custom)?))
+            }
+        }
+    };
+}
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f32>, D::Error> {
-        let bytes = BASE64.decode_to_vec(Array::deserialize(deserializer)?.bytes);
-        Ok(bytemuck::pod_collect_to_vec(&bytes.map_err(Error::custom)?))
-    }
+array! {
+    /// For `#[serde(with = "crate::store::floats")]`: stores a `Vec<f32>` as a tensor of the file.
+    floats, f32, "$f32"
+}
+array! {
+    /// The same for a `Vec<u8>`.
+    bytes, u8, "$u8"
 }

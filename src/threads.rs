@@ -19,3 +19,8 @@ pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) ->
         .map_err(|cause| Error::failed("starting threads", cause))?;
     Ok(pool.install(work))
 }
+
+/// Runs `work` on one of rayon's own threads, from which many short jobs are far cheaper to share.
+pub(crate) fn on_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    rayon::scope(|_| work())
+}

@@ -24,7 +24,11 @@ impl Features {
         let finite = |part: &[f32]| part.iter().fold(true, |all, value| all & value.is_finite());
         if !values.par_chunks(1 << 16).all(finite) {
             let at = values.iter().take_while(|value| value.is_finite()).count();
-            return Err(Error::NotFinite { row: at / columns, column: at % columns, value: values[at] });
+            return Err(Error::NotFinite {
+                row: at / columns,
+                column: at % columns,
+                value: values[at],
+            });
         }
         Ok(Self { columns, values })
     }
@@ -56,7 +60,10 @@ impl Features {
 
     /// The listed rows, in that order.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
-        Ok(Self::from_finite(self.columns, gather(&self.values, self.columns, rows)?))
+        Ok(Self::from_finite(
+            self.columns,
+            gather(&self.values, self.columns, rows)?,
+        ))
     }
 }
 

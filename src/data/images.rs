@@ -19,7 +19,11 @@ pub struct Shape {
 impl Shape {
     /// A map of `height` × `width` pixels with `channels` values each.
     pub const fn new(height: usize, width: usize, channels: usize) -> Self {
-        Self { height, width, channels }
+        Self {
+            height,
+            width,
+            channels,
+        }
     }
 
     /// A plain vector, as a map of one pixel.
@@ -45,9 +49,10 @@ impl fmt::Display for Shape {
 }
 
 /// 8-bit images of one [`Shape`].
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Images {
     shape: Shape,
+    #[serde(with = "crate::store::bytes")]
     pixels: Vec<u8>,
 }
 
@@ -80,7 +85,10 @@ impl Images {
 
     /// The listed images, in that order.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
-        Self::new(self.shape, gather(&self.pixels, self.shape.size(), indices)?)
+        Self::new(
+            self.shape,
+            gather(&self.pixels, self.shape.size(), indices)?,
+        )
     }
 }
 

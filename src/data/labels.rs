@@ -27,7 +27,10 @@ impl Labels {
 
     /// Labels of `classes` classes that are called `0`, `1` and so on.
     pub fn numbered(indices: Vec<u32>, classes: usize) -> Result<Self> {
-        Self::new(indices, (0..classes).map(|class| class.to_string()).collect())
+        Self::new(
+            indices,
+            (0..classes).map(|class| class.to_string()).collect(),
+        )
     }
 
     /// The number of samples.
@@ -57,7 +60,10 @@ impl Labels {
 
     /// The labels of the listed samples, in that order.
     pub fn select(&self, samples: &[usize]) -> Result<Self> {
-        Ok(Self { indices: gather(&self.indices, 1, samples)?, names: self.names.clone() })
+        Ok(Self {
+            indices: gather(&self.indices, 1, samples)?,
+            names: self.names.clone(),
+        })
     }
 
     /// Splits the samples at random into (kept, held out), each in ascending order.
@@ -66,8 +72,11 @@ impl Labels {
     pub fn hold_out(&self, share: f32, seed: u64) -> Result<(Vec<usize>, Vec<usize>)> {
         ensure_share("held-out share", share)?;
         let mut counts = vec![0usize; self.classes()];
-        self.indices.iter().for_each(|&class| counts[class as usize] += 1);
-        let quota = |&count: &usize| ((count as f32 * share).round() as usize).min(count.saturating_sub(1));
+        self.indices
+            .iter()
+            .for_each(|&class| counts[class as usize] += 1);
+        let quota =
+            |&count: &usize| ((count as f32 * share).round() as usize).min(count.saturating_sub(1));
         let mut quotas: Vec<usize> = counts.iter().map(quota).collect();
         let mut held = vec![false; self.len()];
         for sample in permutation(self.len(), &mut generator(seed, "hold out", 0)) {

@@ -1,17 +1,26 @@
 //! Images, features and labels in memory.
 
+mod augment;
 mod dataset;
 mod features;
 mod images;
+mod inputs;
 mod labels;
 mod predictions;
 mod sample;
+mod scaler;
 
+pub use augment::Augmentation;
 pub use dataset::{Dataset, Split};
 pub use features::Features;
 pub use images::{Images, Shape};
+pub use inputs::Inputs;
 pub use labels::Labels;
 pub use predictions::Predictions;
+
+pub(crate) use augment::View;
+pub(crate) use predictions::argmax;
+pub(crate) use scaler::Scaler;
 
 use crate::error::{Result, ensure};
 
@@ -29,5 +38,10 @@ fn gather<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>>
 /// Fails unless `len` values make whole samples of `width` values.
 fn ensure_whole(what: &str, len: usize, width: usize) -> Result<()> {
     ensure(width > 0, "values per sample", "at least 1", width)?;
-    ensure(len.is_multiple_of(width), what, format_args!("a multiple of {width}"), len)
+    ensure(
+        len.is_multiple_of(width),
+        what,
+        format_args!("a multiple of {width}"),
+        len,
+    )
 }

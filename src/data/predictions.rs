@@ -17,9 +17,17 @@ impl Predictions {
     pub(crate) fn new(probabilities: Vec<f32>, names: &[String]) -> Result<Self> {
         if let Some(at) = probabilities.iter().position(|p| p.is_nan()) {
             let what = format_args!("sample {}", at / names.len());
-            ensure(false, what, "values like the training data's", "values so large that the model overflows")?;
+            ensure(
+                false,
+                what,
+                "values like the training data's",
+                "values so large that the model overflows",
+            )?;
         }
-        Ok(Self { probabilities, names: names.to_vec() })
+        Ok(Self {
+            probabilities,
+            names: names.to_vec(),
+        })
     }
 
     /// The probabilities, as `[sample, class]`.
@@ -34,7 +42,10 @@ impl Predictions {
 
     /// Each sample's most probable class. Ties go to the lowest index.
     pub fn classes(&self) -> Vec<u32> {
-        self.probabilities.chunks(self.names.len()).map(|row| argmax(row) as u32).collect()
+        self.probabilities
+            .chunks(self.names.len())
+            .map(|row| argmax(row) as u32)
+            .collect()
     }
 
     /// The percentage of samples whose most probable class has the name of their label.
@@ -42,20 +53,28 @@ impl Predictions {
         let classes = self.classes();
         ensure_equal("number of labels", classes.len(), labels.len())?;
         ensure_some("number of samples", classes.len())?;
-        let right = (classes.iter().zip(labels.indices()))
-            .filter(|&(&found, &label)| self.names[found as usize] == labels.names()[label as usize]);
+        let right = (classes.iter().zip(labels.indices())).filter(|&(&found, &label)| {
+            self.names[found as usize] == labels.names()[label as usize]
+        });
         Ok(100.0 * right.count() as f64 / classes.len() as f64)
     }
 }
 
 /// The index of the first largest value.
 pub(crate) fn argmax(values: &[f32]) -> usize {
-    (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+    (0..values.len()).fold(
+        0,
+        |best, at| if values[at] > values[best] { at } else { best },
+    )
 }
 
 impl fmt::Debug for Predictions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let classes = self.names.len();
-        write!(f, "Predictions({} in {classes} classes)", self.probabilities.len() / classes)
+        write!(
+            f,
+            "Predictions({} in {classes} classes)",
+            self.probabilities.len() / classes
+        )
     }
 }

@@ -1,0 +1,249 @@
+//! Dense convolution as matrix products that read the image in place. Linear layers are a case of it.
+
+use super::frame::Frame;
+use super::gemm::{Axis, Matrix, Product, transpose};
+use super::memory::Buffer;
+use super::operator::{Context, Direction, Gradients, Operator, Schedule, Setup, for_parts};
+use super::program::Window;
+use super::simd::kernel;
+use crate::data::Shape;
+
+/// One product: some taps of the window, at the output pixels where they fall inside the frame.
+struct Part {
+    /// The first row of the weights.
+    first: usize,
+    /// Each pixel's offset in the input and in the output, image after image.
+    sources: Vec<u32>,
+    targets: Vec<u32>,
+    /// The pixels in one image.
+    pixels: usize,
+}
+
+pub(super) struct Conv {
+    frame: Frame,
+    outputs: usize,
+    parts: Vec<Part>,
+    /// The offsets of a patch's values from its corner, for the taps of one part.
+    patch: Vec<u32>,
+    /// How many of those lie next to each other.
+    run: usize,
+    /// Whether the patches tile the frame exactly.
+    tiles: bool,
+    /// The transposed weights, where many chunks will use them. Otherwise empty.
+    transposed: Buffer,
+}
+
+impl Conv {
+    pub fn new(
+        setup: &Setup,
+        window: Window,
+        shapes: [Shape; 2],
+        weights: &[f32],
+        usage: (&Schedule, Direction),
+    ) -> Self {
+        let ([input, output], (schedule, direction)) = (shapes, usage);
+        // On a small map much of the window is padding, which a product for each tap skips.
+        let by_taps = window.padding > 0 && input.channels >= 32 && input.pixels() <= 64;
+        let (frame, taps) = match by_taps {
+            true => (
+                Frame::tight(input),
+                Window {
+                    height: 1,
+                    width: 1,
+                    ..window
+                },
+            ),
+            false => (
+                Frame::padded(input, window.padding),
+                Window {
+                    padding: 0,
+                    ..window
+                },
+            ),
+        };
+        let run = taps.width * input.channels;
+        let patch: Vec<u32> = (0..taps.height)
+            .flat_map(|row| (0..run).map(move |at| (row * frame.row() + at) as u32))
+            .collect();
+        let part = |index: usize| {
+            let inside = |at: usize, tap: usize, len: usize| {
+                (at * window.stride + tap)
+                    .checked_sub(taps.padding)
+                    .filter(|&at| at < len)
+            };
+            let mut pairs = Vec::with_capacity(output.pixels());
+            for row in 0..output.height {
+                for column in 0..output.width {
+                    let top = inside(row, index / window.width, frame.outer.height);
+                    let left = inside(column, index % window.width, frame.outer.width);
+                    let target = (row * output.width + column) * output.channels;
+                    pairs.extend(
+                        top.zip(left)
+                            .map(|(top, left)| [frame.at(0, top, left), target]),
+                    );
+                }
+            }
+            let table = |side: usize, size: usize| {
+                let mut table = Vec::with_capacity(schedule.chunk * pairs.len());
+                for image in 0..schedule.chunk {
+                    table.extend(pairs.iter().map(|pair| (image * size + pair[side]) as u32));
+                }
+                table
+            };
+            let (sources, targets) = (table(0, frame.outer.size()), table(1, output.size()));
+            Part {
+                first: index * patch.len(),
+                sources,
+                targets,
+                pixels: pairs.len(),
+            }
+        };
+        let mut parts: Vec<Part> = (0..window.taps() / taps.taps()).map(part).collect();
+        parts.sort_by_key(|part| std::cmp::Reverse(part.pixels));
+        let mut transposed = Buffer::default();
+        if direction == Direction::Backward(true) && schedule.chunk < setup.images {
+            transposed = setup.workspace.take(weights.len());
+            transpose_matrix(setup.cpu, weights, output.channels, &mut transposed);
+        }
+        let covers = !by_taps && output.pixels() * patch.len() == frame.outer.size();
+        let tiles =
+            covers && (output.pixels() == 1 || window.stride >= window.height.max(window.width));
+        Self {
+            frame,
+            outputs: output.channels,
+            parts,
+            patch,
+            run,
+            tiles,
+            transposed,
+        }
+    }
+
+    fn patches<'a>(&'a self, input: &'a [f32], part: &'a Part) -> Matrix<'a> {
+        Matrix {
+            values: input,
+            rows: Axis::Table(&part.sources),
+            columns: Axis::Table(&self.patch),
+        }
+    }
+
+    /// The rows of a part in the output or its gradient.
+    fn targets<'a>(&self, part: &'a Part, images: usize, len: usize) -> Axis<'a> {
+        match part.pixels * images * self.outputs == len {
+            true => Axis::Stride(self.outputs),
+            false => Axis::Table(&part.targets),
+        }
+    }
+
+    /// The transpose of the weights from row `first` on.
+    fn weights_transposed<'a>(&'a self, weights: &'a [f32], first: usize) -> Matrix<'a> {
+        match self.transposed.is_empty() {
+            true => Matrix::new(&weights[first * self.outputs..], Axis::Stride(self.outputs))
+                .transpose(),
+            false => Matrix::new(
+                &self.transposed[first..],
+                Axis::Stride(weights.len() / self.outputs),
+            ),
+        }
+    }
+}
+
+impl Operator for Conv {
+    fn frame(&self) -> Frame {
+        self.frame
+    }
+
+    fn forward(&self, context: &mut Context, input: &[f32], output: &mut [f32]) {
+        let images = context.images.len();
+        let mut add = self.parts[0].pixels * images * self.outputs < output.len();
+        if add {
+            output.fill(0.0);
+        }
+        for part in &self.parts {
+            let right = Matrix::new(
+                &context.weights[part.first * self.outputs..],
+                Axis::Stride(self.outputs),
+            );
+            let size = [part.pixels * images, self.patch.len(), self.outputs];
+            let rows = self.targets(part, images, output.len());
+            context.multiply(
+                Product {
+                    left: self.patches(input, part),
+                    right,
+                    size,
+                    add,
+                },
+                output,
+                rows,
+            );
+            add = true;
+        }
+    }
+
+    fn backward(
+        &self,
+        context: &mut Context,
+        input: &[f32],
+        output_gradient: &[f32],
+        mut to: Gradients,
+    ) {
+        let images = context.images.len();
+        if let Some(gradient) = to.input.as_deref_mut().filter(|_| !self.tiles) {
+            for_parts(context.parallel, gradient, 1 << 16, |_, part| {
+                part.fill(0.0)
+            });
+        }
+        for part in &self.parts {
+            let rows = part.pixels * images;
+            let outer = Matrix::new(
+                output_gradient,
+                self.targets(part, images, output_gradient.len()),
+            );
+            let left = self.patches(input, part).transpose();
+            let product = Product {
+                left,
+                right: outer,
+                size: [self.patch.len(), rows, self.outputs],
+                add: to.add,
+            };
+            context.multiply(
+                product,
+                &mut to.weights[part.first * self.outputs..],
+                Axis::Stride(self.outputs),
+            );
+            let Some(gradient) = to.input.as_deref_mut() else {
+                continue;
+            };
+            for first in (0..self.patch.len()).step_by(self.run) {
+                let right = self.weights_transposed(context.weights, part.first + first);
+                let product = Product {
+                    left: outer,
+                    right,
+                    size: [rows, self.outputs, self.run],
+                    add: !self.tiles,
+                };
+                context.multiply(
+                    product,
+                    &mut gradient[self.patch[first] as usize..],
+                    Axis::Table(&part.sources),
+                );
+            }
+        }
+    }
+
+    fn release(&mut self) -> Buffer {
+        std::mem::take(&mut self.transposed)
+    }
+}
+
+kernel! {
+    /// Transposes a tight matrix.
+    pub(super) fn transpose_matrix<S>(simd, from: &[f32], columns: usize, to: &mut [f32]) {
+        let rows = from.len() / columns;
+        // Narrow bands keep the rows being written in cache.
+        for first in (0..columns).step_by(64) {
+            let size = [rows, 64.min(columns - first)];
+            transpose(simd, from, |row| row * columns + first, size, &mut to[first * rows..], rows);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The CPU kernels. All of the library's `unsafe` is here.
+//!
+//! A network is compiled to a [`Program`]. Each of its steps takes a batch a few images at a time:
+//! `reader` applies bias, BatchNorm, activation and gate on the way into a cache-sized buffer, an
+//! operator works on that buffer, and `norm` gathers statistics from the result while it is hot.
+
+#![allow(unsafe_code)]
+
+mod backward;
+mod conv;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod depthwise;
+mod elementwise;
+mod extension;
+mod forward;
+mod frame;
+mod gemm;
+mod memory;
+mod norm;
+mod operator;
+mod pool;
+mod program;
+mod reader;
+pub(crate) mod simd;
+mod update;
+mod winograd;
+
+#[cfg(feature = "cuda")]
+pub(crate) use cuda::find_cuda;
+pub(crate) use elementwise::DropoutKeys;
+pub(crate) use extension::{Predictor, Training, update};
+pub(crate) use memory::Workspace;
+pub(crate) use norm::{EPSILON, unbias};
+pub(crate) use program::{Activation, Input, Map, Norm, Operation, Program, Step, Window};
+pub(crate) use simd::Cpu;
+pub(crate) use update::Update;

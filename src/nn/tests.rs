@@ -1,0 +1,417 @@
+//! Holds every device to burn-flex's stock operations, and the loop to its promises.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::Layer::*;
+use super::*;
+use crate::baselines::cross_entropy;
+use crate::data::{Augmentation, Images, Labels};
+use crate::progress::Progress;
+use crate::random::{Generator, generator};
+use crate::with_threads;
+
+/// The devices to check here, each with the relative error that it is allowed.
+fn devices() -> Vec<(Device, f32)> {
+    // burn-cuda multiplies in TF32, which keeps 10 bits of each factor.
+    let all = [
+        (Device::Cpu, 1e-3),
+        (Device::Avx2, 1e-3),
+        (Device::NdArray, 1e-3),
+        (Device::Cuda, 5e-2),
+    ];
+    all.into_iter()
+        .filter(|(device, _)| device.check().is_ok())
+        .collect()
+}
+
+fn noise(len: usize, generator: &mut Generator) -> Vec<f32> {
+    (0..len)
+        .map(|_| generator.random_range(-1.0..1.0))
+        .collect()
+}
+
+fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(found.len(), expected.len());
+    let error: f32 = found
+        .iter()
+        .zip(expected)
+        .map(|(a, b)| (a - b).powi(2))
+        .sum();
+    (error
+        / expected
+            .iter()
+            .map(|value| value * value)
+            .sum::<f32>()
+            .max(1e-6))
+    .sqrt()
+}
+
+/// A network's training output, input gradient, weight gradient, batch statistics and inference output.
+fn observe(layers: &[Layer], shape: Shape, images: usize, device: Device) -> [Vec<f32>; 5] {
+    let (backend, random) = (device.open().unwrap(), &mut generator(1, "observe", images));
+    let mut network = Network::new(layers.to_vec(), shape, &backend, random).unwrap();
+    let len = network.cost().params as usize;
+    network.change_weights(|weights| {
+        weights * (backend.vector(noise(len, random)) * 0.5 + 1.0)
+            + backend.vector(noise(len, random)) * 0.02
+    });
+    network.statistics = network
+        .statistics
+        .take()
+        .map(|old| old.clone() + backend.vector(noise(old.dims()[0], random)) * 0.3);
+    let input = backend.matrix(noise(images * shape.size(), random), shape.size()) * 4.0;
+    let outer = backend.matrix(
+        noise(images * network.output().size(), random),
+        network.output().size(),
+    );
+    let tracked = input.clone().autodiff().require_grad();
+    let mut pass = Pass::training(generator(2, "dropout", 0), &Arc::default());
+    let output = pass.run(&network, tracked.clone());
+    let mut gradients = (output.clone() * outer).sum().backward();
+    let lesson = pass.lesson(&network, &mut gradients).unwrap();
+    [
+        download(output).unwrap(),
+        download(tracked.grad(&gradients).unwrap()).unwrap(),
+        download(lesson.gradient).unwrap(),
+        lesson
+            .statistics
+            .map_or(vec![], |statistics| download(statistics).unwrap()),
+        download(network.predict(input)).unwrap(),
+    ]
+}
+
+fn assert_agrees(
+    layers: &[Layer],
+    shape: Shape,
+    images: usize,
+    threads: usize,
+    devices: &[(Device, f32)],
+) {
+    let expected = observe(layers, shape, images, Device::Flex);
+    for &(device, tolerance) in devices {
+        let found = with_threads(threads, || observe(layers, shape, images, device)).unwrap();
+        let names = [
+            "output",
+            "input gradient",
+            "weight gradient",
+            "statistics",
+            "inference",
+        ];
+        for ((name, found), expected) in names.iter().zip(&found).zip(&expected) {
+            let error = relative_error(found, expected);
+            assert!(
+                error < tolerance,
+                "{name} on {device} is off by {error}: {images} of {shape}, {threads} threads, {layers:?}"
+            );
+        }
+    }
+}
+
+fn kernel_devices() -> Vec<(Device, f32)> {
+    devices()
+        .into_iter()
+        .filter(|(device, _)| matches!(device, Device::Cpu | Device::Avx2))
+        .collect()
+}
+
+fn pick<T: Copy>(choices: &[T], generator: &mut Generator) -> T {
+    choices[generator.random_range(0..choices.len())]
+}
+
+fn random_layers(channels: usize, generator: &mut Generator) -> Vec<Layer> {
+    let width = pick(&[1, 3, 8, 12, 16, 24, 32, 50, 64, 80], generator);
+    let (size, stride) = (
+        pick(&[1, 3, 3, 3, 5], generator),
+        pick(&[1, 1, 2], generator),
+    );
+    let core = match generator.random_range(0..11) {
+        0..=2 => vec![Layer::conv(width, size, stride)],
+        3 => vec![Conv {
+            channels: width,
+            size: size + 1,
+            stride: stride + 1,
+            padding: pick(&[0, 1, 3], generator),
+        }],
+        4 => vec![Depthwise {
+            stride: pick(&[1, 1, 2, 3], generator),
+        }],
+        5 => vec![
+            pick(
+                &[
+                    MaxPool {
+                        size: 3,
+                        stride: 2,
+                        padding: 1,
+                    },
+                    Layer::max_pool(2),
+                ]
+                .each_ref(),
+                generator,
+            )
+            .clone(),
+        ],
+        6 => vec![
+            pick(
+                &[
+                    MeanPool { size: 2, stride },
+                    MeanPool { size: 1, stride: 2 },
+                    GlobalPool,
+                ]
+                .each_ref(),
+                generator,
+            )
+            .clone(),
+        ],
+        7 => vec![SqueezeExcite(4), Layer::conv(width, 1, 1)],
+        8 => vec![Layer::residual(vec![
+            Layer::conv(width, 3, 1),
+            Norm,
+            Relu,
+            Layer::conv(channels + width, 1, 1),
+            Norm,
+        ])],
+        9 => vec![Dense(vec![
+            vec![
+                Norm,
+                Relu,
+                Layer::conv(width.min(12), 3, 1)
+            ];
+            2
+        ])],
+        _ => vec![Dropout(0.3), Linear(width)],
+    };
+    let affine = pick(
+        &[&[][..], &[Bias], &[Norm], &[Norm], &[Bias, Norm]],
+        generator,
+    );
+    let activation = pick(&[&[][..], &[Relu], &[Relu6], &[LeakyRelu(0.1)]], generator);
+    [&core, affine, activation].concat()
+}
+
+#[test]
+fn kernels_agree_with_stock_operations_on_random_networks() {
+    let mut checked = 0;
+    for case in 0..400 {
+        let random = &mut generator(0, "network", case);
+        let sides = [1, 2, 4, 5, 7, 8, 9, 13, 16];
+        let shape = Shape::new(
+            pick(&sides, random),
+            pick(&sides, random),
+            pick(&[1, 3, 8, 12, 16, 32, 50], random),
+        );
+        let layers = [
+            random_layers(shape.channels, random),
+            random_layers(shape.channels, random),
+        ]
+        .concat();
+        let (images, threads) = (pick(&[1, 2, 5, 9, 20], random), pick(&[1, 2, 3], random));
+        let Ok(plan) = plan::Plan::new(layers.clone(), shape) else {
+            continue;
+        };
+        // BatchNorm over a handful of values amplifies rounding without bound.
+        let is_stable = plan
+            .program
+            .maps
+            .iter()
+            .all(|map| !map.normalised || images * map.shape.pixels() >= 9);
+        if plan.cost.params > 0 && is_stable {
+            assert_agrees(&layers, shape, images, threads, &kernel_devices());
+            checked += 1;
+        }
+    }
+    assert!(checked > 200, "only {checked} random networks were valid");
+}
+
+#[test]
+fn kernels_agree_where_threads_share_the_weights_or_take_many_chunks() {
+    let cases = [
+        (
+            vec![Linear(300), Relu, Linear(530)],
+            Shape::flat(700),
+            &[1, 7, 70][..],
+        ),
+        (
+            vec![Layer::conv(144, 3, 1), Norm],
+            Shape::new(4, 4, 130),
+            &[1, 18],
+        ),
+        (
+            vec![Layer::conv(128, 3, 2), Bias],
+            Shape::new(4, 3, 128),
+            &[1, 9],
+        ),
+        (
+            vec![Layer::conv(256, 5, 2)],
+            Shape::new(12, 12, 16),
+            &[1, 3],
+        ),
+        (
+            vec![Layer::conv(16, 3, 1), Norm, Layer::conv(24, 3, 2)],
+            Shape::new(32, 30, 16),
+            &[1, 13],
+        ),
+        (vec![crate::slab_block(16)], Shape::new(14, 14, 16), &[11]),
+    ];
+    for (layers, shape, batches) in cases {
+        for (&images, threads) in batches.iter().flat_map(|images| [(images, 2), (images, 5)]) {
+            assert_agrees(&layers, shape, images, threads, &kernel_devices());
+        }
+    }
+}
+
+#[test]
+fn a_batch_of_one_pixel_passes_batch_norm() {
+    let [output, inner, ..] = observe(&[Linear(5), Norm], Shape::flat(3), 1, Device::Cpu);
+    assert!(
+        output.iter().all(|value| value.abs() < 0.021),
+        "only the shift is left: {output:?}"
+    );
+    assert!(relative_error(&inner, &[0.0; 3]) < 0.1, "{inner:?}");
+}
+
+fn every_layer() -> Vec<Layer> {
+    let dense = Dense(vec![vec![Norm, LeakyRelu(0.1), Layer::conv(4, 3, 1)]; 2]);
+    let down = Residual {
+        body: vec![Layer::conv(24, 3, 2), Norm],
+        shortcut: vec![MeanPool { size: 1, stride: 2 }],
+    };
+    let stem = vec![
+        Layer::conv(8, 3, 1),
+        Bias,
+        Relu,
+        MaxPool {
+            size: 3,
+            stride: 2,
+            padding: 1,
+        },
+    ];
+    [
+        stem,
+        vec![
+            crate::slab_block(8),
+            dense,
+            down,
+            MeanPool { size: 2, stride: 2 },
+            Dropout(0.2),
+            Linear(3),
+        ],
+    ]
+    .concat()
+}
+
+#[test]
+fn every_device_agrees_on_every_layer() {
+    assert_agrees(&every_layer(), Shape::new(16, 16, 3), 8, 2, &devices());
+}
+
+/// Runs `work` on a small training task.
+fn with_task<T>(
+    device: Device,
+    training: &Training,
+    work: impl FnOnce(&Task<Network>, Network) -> T,
+) -> T {
+    let (shape, random) = (Shape::new(16, 16, 3), &mut generator(0, "task", 0));
+    let images = Images::new(
+        shape,
+        (0..40 * shape.size()).map(|_| random.random()).collect(),
+    )
+    .unwrap();
+    let labels = Labels::numbered((0..40).map(|at| at % 3).collect(), 3).unwrap();
+    let backend = device.open().unwrap();
+    let (train, validation) = &Samples::split(
+        (&images).into(),
+        &labels,
+        labels.hold_out(0.2, 0).unwrap(),
+        &backend,
+    )
+    .unwrap();
+    let task = Task {
+        name: "test",
+        training,
+        train,
+        validation,
+        objective: &cross_entropy,
+        seed: 3,
+        progress: &Progress::default(),
+    };
+    work(
+        &task,
+        Network::new(every_layer(), shape, &backend, random).unwrap(),
+    )
+}
+
+fn short_training(optimiser: Optimiser) -> Training {
+    let augment = Augmentation {
+        shift: 2,
+        flip: true,
+    };
+    Training {
+        epochs: 2,
+        batch: 8,
+        optimiser,
+        rate: 1e-3,
+        weight_decay: 0.1,
+        label_smoothing: 0.1,
+        augment,
+        ..Training::default()
+    }
+}
+
+#[test]
+fn every_device_trains_alike() {
+    for optimiser in [
+        Optimiser::Adam,
+        Optimiser::AdamW,
+        Optimiser::Sgd {
+            momentum: 0.9,
+            nesterov: true,
+        },
+    ] {
+        let change = |device| {
+            with_task(device, &short_training(optimiser), |task, start| {
+                let (end, _) = task.fit(start.clone()).unwrap();
+                [
+                    download(end.weights() - start.weights()).unwrap(),
+                    download(end.statistics.unwrap()).unwrap(),
+                ]
+            })
+        };
+        let expected = change(Device::Flex);
+        for (device, tolerance) in devices() {
+            let [weights, statistics] = change(device);
+            // Adam turns a gradient that is 0 but for rounding into a whole step.
+            let errors = [
+                relative_error(&weights, &expected[0]),
+                relative_error(&statistics, &expected[1]),
+            ];
+            assert!(
+                errors[0] < 0.05 + 4.0 * tolerance && errors[1] < tolerance,
+                "{optimiser:?} on {device}: {errors:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_saved_state_resumes_to_the_same_bits() {
+    let training = Training {
+        keep_best: true,
+        ..short_training(Optimiser::AdamW)
+    };
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    with_task(Device::Cpu, &training, |task, network| {
+        let mut unbroken = task.start(network.clone()).unwrap();
+        task.advance(&mut unbroken, usize::MAX).unwrap();
+        let mut state = task.start(network).unwrap();
+        for until in [1, 4, 6, usize::MAX] {
+            task.advance(&mut state, until).unwrap();
+            crate::save(&state, &path).unwrap();
+            state = crate::load(&path).unwrap();
+        }
+        assert!(
+            serde_json::to_string(&state).unwrap() == serde_json::to_string(&unbroken).unwrap()
+        );
+    });
+}

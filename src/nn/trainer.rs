@@ -1,0 +1,267 @@
+//! The one training loop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use burn::tensor::Tensor;
+use serde::{Deserialize, Serialize};
+
+use super::device::{download, stored};
+use super::optimiser::Memory;
+use super::{Batch, Epoch, Network, Pass, Samples, Score, Stage, Training};
+use crate::data::argmax;
+use crate::error::{Error, Result, ensure};
+use crate::kernels::Workspace;
+use crate::progress::Progress;
+use crate::random::{generator, permutation};
+use crate::threads::on_worker;
+
+/// How often a long epoch reports its progress.
+const REPORT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Something made of networks.
+pub(crate) trait Model: Clone + Send {
+    /// The networks that training changes.
+    fn networks(&mut self) -> Vec<&mut Network>;
+}
+
+impl Model for Network {
+    fn networks(&mut self) -> Vec<&mut Network> {
+        vec![self]
+    }
+}
+
+/// What a model makes of a batch.
+pub(crate) struct Outcome {
+    /// `[sample, 1]`.
+    pub losses: Tensor<2>,
+    /// `[sample, class]`, largest at the predicted class. Only read in inference.
+    pub scores: Option<Tensor<2>>,
+}
+
+pub(crate) type Objective<'a, M> = dyn Fn(&M, &mut Pass, &Batch) -> Outcome + Sync + 'a;
+
+/// Everything about a run of the loop that does not change during it.
+pub(crate) struct Task<'a, M> {
+    /// The stage's name. It also sets the run's random choices apart from other stages'.
+    pub name: &'a str,
+    pub training: &'a Training,
+    pub train: &'a Samples<'a>,
+    pub validation: &'a Samples<'a>,
+    pub objective: &'a Objective<'a, M>,
+    pub seed: u64,
+    pub progress: &'a Progress,
+}
+
+/// Everything that does change. Saved and loaded between any two steps, it continues to the same
+/// bits, because each step's random choices follow from its number.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct State<M> {
+    model: M,
+    memories: Vec<Memory>,
+    step: usize,
+    /// The sum of this epoch's batch losses. It stays on the device until the epoch ends.
+    #[serde(with = "stored")]
+    loss: Tensor<1>,
+    epochs: Vec<Epoch>,
+    best: Option<(f32, M)>,
+}
+
+impl<M: Model> Task<'_, M> {
+    /// Trains a model from start to end.
+    pub fn fit(&self, model: M) -> Result<(M, Stage)> {
+        let mut state = self.start(model)?;
+        self.advance(&mut state, usize::MAX)?;
+        let model = state.best.map_or(state.model, |(_, model)| model);
+        Ok((
+            model,
+            Stage {
+                name: self.name.into(),
+                kept: true,
+                epochs: state.epochs,
+            },
+        ))
+    }
+
+    pub fn start(&self, mut model: M) -> Result<State<M>> {
+        self.train.check(self.training)?;
+        let judged = self.training.keep_best || self.training.patience.is_some();
+        ensure(
+            !judged || !self.validation.rows.is_empty(),
+            "validation samples for keep_best or patience",
+            "at least 1",
+            0,
+        )?;
+        let memories = vec![Memory::default(); model.networks().len()];
+        Ok(State {
+            model,
+            memories,
+            step: 0,
+            loss: self.train.backend.vector(vec![0.0]),
+            epochs: vec![],
+            best: None,
+        })
+    }
+
+    /// Takes steps until the run ends or has taken `until` in all.
+    pub fn advance(&self, state: &mut State<M>, until: usize) -> Result<()> {
+        let (len, batches, steps) = (self.train.rows.len(), self.batches(), self.steps());
+        let (workspace, mut order, mut reported) = (Arc::default(), vec![], Instant::now());
+        on_worker(|| {
+            while state.step < steps.min(until) && !self.is_out_of_patience(&state.epochs) {
+                let (epoch, batch) = (state.step / batches, state.step % batches);
+                if batch == 0 || order.is_empty() {
+                    let shuffled = permutation(
+                        len,
+                        &mut generator(self.seed, &format!("{} order", self.name), epoch),
+                    );
+                    order = shuffled.into_iter().map(|at| self.train.rows[at]).collect();
+                }
+                self.step(
+                    state,
+                    &order[batch * len / batches..(batch + 1) * len / batches],
+                    &workspace,
+                );
+                let note = if batch + 1 == batches || state.step == steps {
+                    describe(self.end_epoch(state, batch + 1)?)
+                } else if reported.elapsed() > REPORT_INTERVAL {
+                    format!("step {} of {batches}", batch + 1)
+                } else {
+                    continue;
+                };
+                self.progress
+                    .report(self.name, state.epochs.len(), steps.div_ceil(batches), note);
+                reported = Instant::now();
+            }
+            Ok(())
+        })
+    }
+
+    fn batches(&self) -> usize {
+        self.train.rows.len().div_ceil(self.training.batch)
+    }
+
+    fn steps(&self) -> usize {
+        self.batches()
+            .saturating_mul(self.training.epochs)
+            .min(self.training.max_steps.unwrap_or(usize::MAX))
+    }
+
+    fn step(&self, state: &mut State<M>, rows: &[usize], workspace: &Arc<Workspace>) {
+        let training = self.training;
+        let mut generator = generator(self.seed, self.name, state.step);
+        let batch = self.train.batch(
+            rows,
+            training.augment,
+            training.label_smoothing,
+            &mut generator,
+        );
+        let mut pass = Pass::training(generator, workspace);
+        let loss = (self.objective)(&state.model, &mut pass, &batch)
+            .losses
+            .mean();
+        let mut gradients = loss.backward();
+        state.loss = state.loss.clone().to_device(&self.train.backend.burn) + loss.inner();
+        let rate = training.rate
+            * training
+                .schedule
+                .factor(state.step, self.steps(), state.epochs.len());
+        for (network, memory) in state.model.networks().into_iter().zip(&mut state.memories) {
+            if let Some(lesson) = pass.lesson(network, &mut gradients) {
+                memory.step(network, lesson, training, rate, workspace);
+            }
+        }
+        state.step += 1;
+    }
+
+    fn end_epoch(&self, state: &mut State<M>, batches: usize) -> Result<Epoch> {
+        let total = std::mem::replace(&mut state.loss, self.train.backend.vector(vec![0.0]));
+        let epoch = Epoch {
+            loss: download(total)?[0] / batches as f32,
+            validation: self.score(&state.model)?,
+        };
+        if !(epoch.loss.is_finite() && epoch.validation.is_none_or(|score| score.loss.is_finite()))
+        {
+            return Err(Error::Diverged {
+                stage: self.name.into(),
+                epoch: state.epochs.len() + 1,
+            });
+        }
+        if let Some(score) = epoch.validation.filter(|_| self.training.keep_best)
+            && state
+                .best
+                .as_ref()
+                .is_none_or(|(best, _)| score.loss < *best)
+        {
+            state.best = Some((score.loss, state.model.clone()));
+        }
+        state.epochs.push(epoch);
+        Ok(epoch)
+    }
+
+    fn is_out_of_patience(&self, epochs: &[Epoch]) -> bool {
+        let loss = |epoch: &Epoch| epoch.validation.map(|score| score.loss);
+        let failures = || {
+            epochs
+                .windows(2)
+                .filter(|pair| loss(&pair[1]) >= loss(&pair[0]))
+                .count()
+        };
+        self.training
+            .patience
+            .is_some_and(|patience| failures() >= patience)
+    }
+
+    /// The model's score on the validation samples, if there are any.
+    fn score(&self, model: &M) -> Result<Option<Score>> {
+        let (samples, labels) = (self.validation, self.validation.labels);
+        if samples.rows.is_empty() {
+            return Ok(None);
+        }
+        let outcome = |batch| (self.objective)(model, &mut Pass::inference(), &batch);
+        let (losses, scores): (Vec<_>, Vec<_>) = samples
+            .batches(0.0)
+            .map(outcome)
+            .map(|outcome| (outcome.losses, outcome.scores))
+            .unzip();
+        let count = samples.rows.len() as f64;
+        let loss = download(Tensor::cat(losses, 0))?
+            .into_iter()
+            .map(f64::from)
+            .sum::<f64>()
+            / count;
+        let scores = scores
+            .into_iter()
+            .collect::<Option<_>>()
+            .map(|scores| download(Tensor::cat(scores, 0)))
+            .transpose()?;
+        let accuracy = scores.map(|scores| {
+            let predictions = scores
+                .chunks(labels.classes())
+                .map(argmax)
+                .zip(&samples.rows);
+            (100.0
+                * predictions
+                    .filter(|&(class, &row)| class == labels.indices()[row] as usize)
+                    .count() as f64
+                / count) as f32
+        });
+        Ok(Some(Score {
+            loss: loss as f32,
+            accuracy,
+        }))
+    }
+}
+
+fn describe(epoch: Epoch) -> String {
+    let mut note = format!("loss {:.4}", epoch.loss);
+    if let Some(score) = epoch.validation {
+        note += &format!(", validation loss {:.4}", score.loss);
+        note.extend(
+            score
+                .accuracy
+                .map(|accuracy| format!(", accuracy {accuracy:.2}%")),
+        );
+    }
+    note
+}

@@ -1,0 +1,83 @@
+//! A tree's shape without its weights.
+
+use serde::{Deserialize, Serialize};
+
+use super::node::Node;
+use crate::error::Result;
+use crate::nn::{Pass, Samples, download};
+
+/// A node of a grown tree, with the training samples that reach it (the paper's Figure 5).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    /// The modules on the edge into this node.
+    pub edges: usize,
+    /// For each class, the mean probability that one of its training samples reaches this node.
+    pub classes: Vec<f32>,
+    /// The mean probability that any training sample does.
+    pub share: f32,
+    /// Left and right, or none for a leaf.
+    pub children: Vec<Outline>,
+}
+
+impl Outline {
+    /// The number of leaves.
+    pub fn leaves(&self) -> usize {
+        self.children.iter().map(Self::leaves).sum::<usize>().max(1)
+    }
+
+    /// The most routers on a path.
+    pub fn depth(&self) -> usize {
+        self.children
+            .iter()
+            .map(|child| child.depth() + 1)
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub(super) fn measure(tree: &Node, samples: &Samples) -> Result<Self> {
+        let classes = samples.labels.classes();
+        let mut masses = vec![vec![0.0; classes]; tree.ways().len()];
+        for batch in samples.batches(0.0) {
+            let reach = download(
+                tree.leaves(&mut Pass::inference(), batch.inputs)
+                    .reach
+                    .exp(),
+            )?;
+            for (reach, &row) in reach.chunks(masses.len()).zip(batch.rows) {
+                let class = samples.labels.indices()[row] as usize;
+                masses
+                    .iter_mut()
+                    .zip(reach)
+                    .for_each(|(mass, &reach)| mass[class] += f64::from(reach));
+            }
+        }
+        Ok(Self::of(tree, &masses, &total(&masses)))
+    }
+
+    /// `masses` is `[leaf, class]` for the node's leaves, and `counts` the size of each class.
+    fn of(node: &Node, masses: &[Vec<f64>], counts: &[f64]) -> Self {
+        let mass = total(masses);
+        let sides = masses.split_at(node.children.first().map_or(0, |left| left.ways().len()));
+        Self {
+            edges: node.edges.len(),
+            classes: mass
+                .iter()
+                .zip(counts)
+                .map(|(mass, count)| (mass / count.max(0.5)) as f32)
+                .collect(),
+            share: (mass.iter().sum::<f64>() / counts.iter().sum::<f64>()) as f32,
+            children: node
+                .children
+                .iter()
+                .zip([sides.0, sides.1])
+                .map(|(child, side)| Self::of(child, side, counts))
+                .collect(),
+        }
+    }
+}
+
+fn total(masses: &[Vec<f64>]) -> Vec<f64> {
+    (0..masses[0].len())
+        .map(|class| masses.iter().map(|mass| mass[class]).sum())
+        .collect()
+}

@@ -1,0 +1,112 @@
+//! The settings of a soft tree.
+
+use serde::{Deserialize, Serialize};
+
+use crate::nn::{Device, Layer, Training};
+use crate::progress::Progress;
+
+/// How the leaves' predictions make one loss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TreeLoss {
+    /// −log Σₗ Pₗ(x)·qₗ(y|x), the negative log-likelihood of the mixture.
+    #[default]
+    Mixture,
+    /// −Σₗ Pₗ(x)·log qₗ(y|x): the paper's Eq. 9, with each sample's label as its target.
+    ExpectedCrossEntropy,
+}
+
+/// How a tree predicts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Inference {
+    /// Follows each router's likelier side to one leaf, and computes nothing else (Eq. 11).
+    #[default]
+    SinglePath,
+    /// Mixes all leaves by their path probabilities (Eq. 10).
+    FullPath,
+}
+
+/// The settings of a [`SoftTree`](super::SoftTree). The default modules are those of GL-3.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SoftTreeParams {
+    pub(super) root: Vec<Layer>,
+    pub(super) edge: Vec<Layer>,
+    pub(super) router: Vec<Layer>,
+    pub(super) leaf: Vec<Layer>,
+    pub(super) min_depth: usize,
+    pub(super) max_depth: usize,
+    pub(super) min_samples: usize,
+    pub(super) min_gain: f32,
+    pub(super) loss: TreeLoss,
+    pub(crate) validation: f32,
+    pub(super) grow: Training,
+    pub(super) refine: Training,
+    #[serde(skip)]
+    pub(super) seed: u64,
+    #[serde(skip)]
+    pub(super) device: Device,
+    #[serde(skip)]
+    pub(super) progress: Progress,
+}
+
+impl Default for SoftTreeParams {
+    fn default() -> Self {
+        Self {
+            root: vec![],
+            edge: vec![],
+            router: Layer::hidden(&[512, 256], 0.0),
+            leaf: vec![],
+            min_depth: 0,
+            max_depth: 5,
+            min_samples: 50,
+            min_gain: 1e-3,
+            loss: TreeLoss::default(),
+            validation: 0.1,
+            grow: Training {
+                epochs: 5,
+                ..Training::default()
+            },
+            refine: Training::default(),
+            seed: 0,
+            device: Device::default(),
+            progress: Progress::default(),
+        }
+    }
+}
+
+impl SoftTreeParams {
+    setters! {
+        /// The module on the edge into the root. Default: none.
+        root: Vec<Layer>;
+        /// The module by which growth may extend an edge. Default: none, so that growth only splits.
+        edge: Vec<Layer>;
+        /// A router's layers before its one linear output. Default: 512 and 256 units with ReLU.
+        router: Vec<Layer>;
+        /// A leaf's layers before its linear classifier. Default: none.
+        leaf: Vec<Layer>;
+        /// Leaves above this depth are split whatever the gain. Default: 0.
+        min_depth: usize;
+        /// The most splits and extensions on a path. Default: 5.
+        max_depth: usize;
+        /// A leaf grows only if its path probabilities sum to this many training samples. Default: 50.
+        min_samples: usize;
+        /// The fall in validation loss that a split or an extension must exceed. Default: 0.001.
+        min_gain: f32;
+        /// Default: [`TreeLoss::Mixture`].
+        loss: TreeLoss;
+        /// The share of each class that is held out to judge growth. Default: 0.1.
+        validation: f32;
+        /// The training of the root and of each candidate. Default: 5 epochs.
+        grow: Training;
+        /// The training of the whole grown tree. Default: 20 epochs.
+        refine: Training;
+        /// Decides the held-out samples, initial weights, data order, augmentation and dropout. Default: 0.
+        seed: u64;
+        /// Default: [`Device::Cpu`].
+        device: Device;
+        /// Hears of each epoch.
+        progress: Progress;
+    }
+}
