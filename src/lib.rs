@@ -6,11 +6,13 @@ mod setters;
 mod baselines;
 mod cost;
 mod data;
+mod dft;
 mod error;
 mod kernels;
 mod nn;
 mod progress;
 mod random;
+mod saab;
 mod slab;
 mod sp;
 mod store;
@@ -22,9 +24,14 @@ pub use data::{
     Augmentation, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
 };
 pub use data_fetch;
+pub use dft::{Dft, DftParams, Rft, RftParams};
 pub use error::{Error, Result};
 pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
 pub use progress::{Progress, Update};
+pub use saab::{
+    Filter, HopColumn, HopPooling, HopWindow, PixelHopPlusPlus, PixelHopPlusPlusParams, Saab,
+    SaabParams,
+};
 pub use slab::{SlabTrunk, slab_block};
 pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save};

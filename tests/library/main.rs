@@ -2,3 +2,4 @@
 
 mod boosted;
 mod dataset;
+mod features;

@@ -1,0 +1,311 @@
+//! One hop: filters that slide over maps, and the pooling that follows them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::Kernel;
+use crate::cost::Cost;
+use crate::data::Shape;
+use crate::error::{Result, ensure, ensure_some};
+use crate::kernels::Cpu;
+use crate::kernels::hop::Stack;
+use crate::kernels::hop_filter::{FILTERS, Pool, Sweep, convolve, convolve_and_pool};
+
+/// The covariance of this many inputs takes 134 MB, and its eigenvectors take minutes.
+const MAX_TAPS: usize = 4096;
+
+/// What pooling between hops keeps of each window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HopPooling {
+    /// The largest value.
+    #[default]
+    Signed,
+    /// The largest absolute value.
+    Absolute,
+}
+
+/// The window of the pooling between hops. Both have stride 2.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HopWindow {
+    /// 3×3, over a border of one zero. A side of n becomes ⌈n/2⌉.
+    #[default]
+    #[serde(rename = "3x3")]
+    Three,
+    /// 2×2. A side of n becomes ⌊n/2⌋.
+    #[serde(rename = "2x2")]
+    Two,
+}
+
+/// A fitted filter, for inspection. Its output is `weights` · patch + `bias`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter {
+    /// The component chosen at each step from the image to this filter. Component 0 of a Saab
+    /// transform is its DC kernel.
+    pub path: Vec<usize>,
+    /// Its share of its input's variance, times that input's own energy.
+    pub energy: f64,
+    /// The size of the patch that it reads.
+    pub shape: Shape,
+    /// A unit vector, row by row and channels last.
+    pub weights: Vec<f32>,
+    /// What centres the output. It is 0 for a DC kernel.
+    pub bias: f64,
+}
+
+/// A square window with stride 1 over all channels of one map.
+///
+/// Its taps are numbered row by row and channels last, but the map is stored channel by channel.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Window {
+    pub input: Shape,
+    pub kernel: usize,
+}
+
+impl Window {
+    /// Fails if the kernel does not fit in the map, which the error calls `name`.
+    pub fn new(input: Shape, kernel: usize, name: &str) -> Result<Self> {
+        ensure_some("kernel size", kernel)?;
+        let (what, found) = (
+            format_args!("size of {name}"),
+            format_args!("{}×{}", input.height, input.width),
+        );
+        ensure(
+            kernel <= input.height.min(input.width),
+            what,
+            format_args!("at least the kernel's {kernel}×{kernel}"),
+            found,
+        )?;
+        let window = Self { input, kernel };
+        ensure(
+            window.taps() <= MAX_TAPS,
+            "inputs of one Saab transform",
+            format_args!("at most {MAX_TAPS}"),
+            window.taps(),
+        )?;
+        Ok(window)
+    }
+
+    pub fn taps(self) -> usize {
+        self.kernel * self.kernel * self.input.channels
+    }
+
+    /// A tap's row, column and channel.
+    pub fn tap(self, tap: usize) -> (usize, usize, usize) {
+        let pixel = tap / self.input.channels;
+        (
+            pixel / self.kernel,
+            pixel % self.kernel,
+            tap % self.input.channels,
+        )
+    }
+
+    /// Where a tap of the first patch is in the map.
+    pub fn offset(self, tap: usize) -> usize {
+        let (row, column, channel) = self.tap(tap);
+        (channel * self.input.height + row) * self.input.width + column
+    }
+
+    /// The rows and columns of patches.
+    pub fn output(self) -> (usize, usize) {
+        (
+            self.input.height + 1 - self.kernel,
+            self.input.width + 1 - self.kernel,
+        )
+    }
+
+    pub fn positions(self) -> usize {
+        self.output().0 * self.output().1
+    }
+
+    pub fn sweep(self) -> Sweep {
+        let (height, width) = self.output();
+        let origins = (0..height * width).map(|at| at / width * self.input.width + at % width);
+        Sweep::new(
+            origins.collect(),
+            (0..self.taps()).map(|tap| self.offset(tap)).collect(),
+        )
+    }
+}
+
+/// One output map of a layer.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Channel {
+    /// Which of the layer's input maps it reads.
+    pub source: usize,
+    pub path: Vec<usize>,
+    pub energy: f64,
+    pub bias: f64,
+}
+
+/// Filters of one size, each of which reads one of the input maps. They are in order of path.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Layer {
+    pub window: Window,
+    pub pooling: Option<(HopPooling, HopWindow)>,
+    pub channels: Vec<Channel>,
+    /// `[channel, tap]`.
+    #[serde(with = "crate::store::floats")]
+    pub weights: Vec<f32>,
+}
+
+impl Layer {
+    pub fn new(window: Window, pooling: Option<(HopPooling, HopWindow)>) -> Self {
+        Self {
+            window,
+            pooling,
+            channels: Vec::new(),
+            weights: Vec::new(),
+        }
+    }
+
+    /// Adds the kernels fitted to one input map, which has the given path and energy.
+    pub fn add(&mut self, source: usize, path: &[usize], energy: f64, kernels: Vec<Kernel>) {
+        for (component, kernel) in kernels.into_iter().enumerate() {
+            let path = [path, &[component]].concat();
+            self.channels.push(Channel {
+                source,
+                path,
+                energy: energy * kernel.energy,
+                bias: kernel.bias,
+            });
+            self.weights.extend(kernel.weights);
+        }
+    }
+
+    /// Drops the channels that are not wanted.
+    pub fn retain(&mut self, wanted: impl Fn(&Channel) -> bool) {
+        let filters = self
+            .channels
+            .iter()
+            .zip(self.weights.chunks(self.window.taps()));
+        self.weights = filters
+            .filter(|(channel, _)| wanted(channel))
+            .flat_map(|(_, weights)| weights)
+            .copied()
+            .collect();
+        self.channels.retain(wanted);
+    }
+
+    /// How many channels come before the one with this path.
+    pub fn position(&self, path: &[usize]) -> usize {
+        self.channels
+            .partition_point(|channel| channel.path.as_slice() < path)
+    }
+
+    /// The size of the output, after pooling.
+    pub fn output(&self) -> Shape {
+        let (height, width) = self.pool().map_or(self.window.output(), Pool::output);
+        Shape::new(height, width, self.channels.len())
+    }
+
+    fn pool(&self) -> Option<Pool> {
+        let (height, width) = self.window.output();
+        self.pooling.map(|(pooling, window)| Pool {
+            height,
+            width,
+            overlapping: window == HopWindow::Three,
+            absolute: pooling == HopPooling::Absolute,
+        })
+    }
+
+    pub fn filters(&self) -> Vec<Filter> {
+        let shape = Shape::new(
+            self.window.kernel,
+            self.window.kernel,
+            self.window.input.channels,
+        );
+        let filter = |(channel, weights): (&Channel, &[f32])| {
+            let Channel {
+                path, energy, bias, ..
+            } = channel.clone();
+            Filter {
+                path,
+                energy,
+                shape,
+                weights: weights.into(),
+                bias,
+            }
+        };
+        self.channels
+            .iter()
+            .zip(self.weights.chunks(shape.size()))
+            .map(filter)
+            .collect()
+    }
+
+    pub fn cost(&self) -> Cost {
+        let (weights, biases) = (self.weights.len() as u64, self.channels.len() as u64);
+        let positions = self.window.positions() as u64;
+        Cost {
+            params: weights + biases,
+            macs: weights * positions,
+            bias_adds: biases * positions,
+        }
+    }
+}
+
+/// A layer with the tables that running it needs.
+pub(super) struct Step<'a> {
+    layer: &'a Layer,
+    sweep: Sweep,
+    biases: Vec<f32>,
+    /// Runs of channels that read the same map, short enough to be computed in one sweep.
+    groups: Vec<Range<usize>>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(layer: &'a Layer) -> Self {
+        let (mut groups, mut start) = (Vec::new(), 0);
+        for siblings in layer.channels.chunk_by(|a, b| a.source == b.source) {
+            let (len, parts) = (siblings.len(), siblings.len().div_ceil(FILTERS));
+            groups.extend(
+                (0..parts).map(|part| start + part * len / parts..start + (part + 1) * len / parts),
+            );
+            start += len;
+        }
+        let biases = layer
+            .channels
+            .iter()
+            .map(|channel| channel.bias as f32)
+            .collect();
+        Self {
+            layer,
+            sweep: layer.window.sweep(),
+            biases,
+            groups,
+        }
+    }
+
+    /// Fills `output`, channel by channel. `spare` holds responses until they are pooled.
+    pub fn run(&self, input: &[Stack], output: &mut [Stack], spare: &mut Vec<Stack>) {
+        let Layer {
+            window,
+            channels,
+            weights,
+            ..
+        } = self.layer;
+        let (pool, pixels) = (self.layer.pool(), self.layer.output().pixels());
+        for group in &self.groups {
+            let map =
+                &input[channels[group.start].source * window.input.size()..][..window.input.size()];
+            let weights = &weights[group.start * window.taps()..group.end * window.taps()];
+            let biases = &self.biases[group.clone()];
+            let output = &mut output[group.start * pixels..group.end * pixels];
+            match pool {
+                None => convolve(Cpu::best(), map, &self.sweep, weights, biases, output),
+                Some(pool) => convolve_and_pool(
+                    Cpu::best(),
+                    map,
+                    &self.sweep,
+                    weights,
+                    biases,
+                    pool,
+                    output,
+                    spare,
+                ),
+            }
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Features learned without labels: Saab, channel-wise Saab and PixelHop++.
+//!
+//! Fitting gathers [`moments`] of patches or rows and turns them into a [`basis`]. Bases fill the
+//! [`layer`]s of a [`cascade`], which [`single`] and [`pixelhop`] present as the public types.
+
+mod basis;
+mod cascade;
+mod layer;
+mod moments;
+mod patches;
+mod pixelhop;
+mod single;
+
+pub use layer::{Filter, HopPooling, HopWindow};
+pub use pixelhop::{HopColumn, PixelHopPlusPlus, PixelHopPlusPlusParams};
+pub use single::{Saab, SaabParams};
