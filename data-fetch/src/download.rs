@@ -29,16 +29,17 @@ impl Store {
         let _lock = self.lock(set)?;
         // Whoever held the lock may have done the work.
         let faults = self.faults(set, members)?;
-        let is_wanted =
-            |member: &&Member| faults.iter().any(|(faulty, _)| faulty.file == member.file);
-        for archive in &set.archives {
-            let wanted: Vec<_> = archive.members.iter().filter(is_wanted).collect();
-            if !wanted.is_empty() {
-                let partial = self.path(set, &format!("{}.part", archive.file));
-                self.download_archive(set, archive, &mirrors, &partial)?;
-                self.unpack_download(set, archive, &wanted, &partial)?;
-                fs::remove_file(&partial).map_err(at(&partial))?;
-            }
+        let is_faulty =
+            |member: &Member| faults.iter().any(|(faulty, _)| faulty.file == member.file);
+        for archive in set
+            .archives
+            .iter()
+            .filter(|archive| archive.members.iter().any(is_faulty))
+        {
+            let partial = self.path(set, &format!("{}.part", archive.file));
+            self.download_archive(set, archive, &mirrors, &partial)?;
+            self.unpack_download(set, archive, &partial)?;
+            fs::remove_file(&partial).map_err(at(&partial))?;
         }
         Ok(())
     }
@@ -100,17 +101,12 @@ impl Store {
         Err(self.unavailable(set, causes))
     }
 
-    fn unpack_download(
-        &self,
-        set: &DataSet,
-        archive: &Archive,
-        wanted: &[&Member],
-        path: &Path,
-    ) -> Result<()> {
+    fn unpack_download(&self, set: &DataSet, archive: &Archive, path: &Path) -> Result<()> {
+        let members = archive.members.iter();
         let mut importer =
-            Importer::new(self, wanted.iter().map(|&member| (set, member)).collect());
+            Importer::new(self, members.clone().map(|member| (set, member)).collect());
         importer.unpack(path, &archive.file)?;
-        let Some((member, _)) = self.faults(set, wanted.iter().copied())?.pop() else {
+        let Some((member, _)) = self.faults(set, members)?.pop() else {
             return Ok(());
         };
         let mut cause = format!(

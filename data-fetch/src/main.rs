@@ -1,8 +1,10 @@
 //! The `data-fetch` command.
 
 use std::io::{self, ErrorKind, Write};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use data_fetch::{Catalogue, State, Store};
@@ -23,6 +25,9 @@ struct Arguments {
     /// Never download
     #[arg(long, global = true)]
     offline: bool,
+    /// How long a server may stay silent [default: 30]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    timeout: Option<NonZeroU32>,
     /// Use the data sets of this TOML file, not the built-in ones
     #[arg(long, global = true, value_name = "FILE")]
     catalogue: Option<PathBuf>,
@@ -66,6 +71,9 @@ fn run(arguments: Arguments) -> Outcome {
     let mut store = store.offline(arguments.offline).progress_bar();
     if let Some(url) = arguments.mirror {
         store = store.mirror(url);
+    }
+    if let Some(seconds) = arguments.timeout {
+        store = store.timeout(Duration::from_secs(seconds.get().into()));
     }
     if let Some(path) = arguments.catalogue {
         store = store.with_catalogue(Catalogue::open(&path)?);

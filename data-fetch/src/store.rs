@@ -150,7 +150,7 @@ impl Store {
     }
 
     /// Verifies and decodes one part of a data set, downloading it first if need be.
-    /// The other part's files are not opened.
+    /// Once it is present, the other part's files are not opened.
     pub fn load(&self, name: &str, part: Part) -> Result<Samples> {
         let set = self.catalogue.get(name)?;
         self.obtain(set, set.members_of(part))?;

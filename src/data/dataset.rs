@@ -20,7 +20,7 @@ impl Split {
         Ok(Self { images, labels })
     }
 
-    /// One part of a standard data set. The other part's files are not opened.
+    /// One part of a standard data set. It does not load the other part.
     pub fn load(store: &Store, name: &str, part: Part) -> Result<Self> {
         let samples = store.load(name, part)?;
         let [height, width, channels] = samples.shape;
