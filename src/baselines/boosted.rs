@@ -49,63 +49,27 @@ impl Default for BoostedTreesParams {
 }
 
 impl BoostedTreesParams {
-    /// The number of rounds, each of which adds one tree a class (100; `num_boost_round`).
-    pub fn rounds(self, rounds: usize) -> Self {
-        Self { rounds, ..self }
-    }
-
-    /// The most splits between a root and a leaf (5; `max_depth`).
-    pub fn max_depth(self, max_depth: usize) -> Self {
-        Self { max_depth, ..self }
-    }
-
-    /// The factor on each new tree (0.3; `eta`).
-    pub fn learning_rate(self, learning_rate: f64) -> Self {
-        Self {
-            learning_rate,
-            ..self
-        }
-    }
-
-    /// The share of the samples that a tree is grown on (1; `subsample`).
-    pub fn row_share(self, row_share: f64) -> Self {
-        Self { row_share, ..self }
-    }
-
-    /// The share of the features that a tree may split on (1; `colsample_bytree`).
-    pub fn column_share(self, column_share: f64) -> Self {
-        Self {
-            column_share,
-            ..self
-        }
-    }
-
-    /// The most quantile bins of a feature (256; `max_bin`).
-    pub fn bins(self, bins: usize) -> Self {
-        Self { bins, ..self }
-    }
-
-    /// The L2 penalty on leaf values (1; `lambda`).
-    pub fn lambda(self, lambda: f64) -> Self {
-        Self { lambda, ..self }
-    }
-
-    /// The least sum of Hessians in a leaf (1; `min_child_weight`).
-    pub fn min_child_weight(self, min_child_weight: f64) -> Self {
-        Self {
-            min_child_weight,
-            ..self
-        }
-    }
-
-    /// The seed of the row and column sampling (0).
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Receives an update after each round.
-    pub fn progress(self, progress: Progress) -> Self {
-        Self { progress, ..self }
+    setters! {
+        /// The number of rounds, each of which adds one tree a class (100; `num_boost_round`).
+        rounds: usize;
+        /// The most splits between a root and a leaf (5; `max_depth`).
+        max_depth: usize;
+        /// The factor on each new tree (0.3; `eta`).
+        learning_rate: f64;
+        /// The share of the samples that a tree is grown on (1; `subsample`).
+        row_share: f64;
+        /// The share of the features that a tree may split on (1; `colsample_bytree`).
+        column_share: f64;
+        /// The most quantile bins of a feature (256; `max_bin`).
+        bins: usize;
+        /// The L2 penalty on leaf values (1; `lambda`).
+        lambda: f64;
+        /// The least sum of Hessians in a leaf (1; `min_child_weight`).
+        min_child_weight: f64;
+        /// The seed of the row and column sampling (0).
+        seed: u64;
+        /// Receives an update after each round.
+        progress: Progress;
     }
 
     /// Fits trees to the softmax loss. The result does not depend on the number of threads.
