@@ -10,6 +10,8 @@ mod dft;
 mod error;
 mod kernels;
 mod nn;
+mod pipeline;
+mod plot;
 mod progress;
 mod random;
 mod saab;
@@ -27,6 +29,10 @@ pub use data_fetch;
 pub use dft::{Dft, DftParams, Rft, RftParams};
 pub use error::{Error, Result};
 pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
+pub use pipeline::{
+    Classifier, ClassifierParams, FrontEndParams, Pipeline, PipelineParams, Preparation, Prepared,
+};
+pub use plot::{Figure, TradeOff};
 pub use progress::{Progress, Update};
 pub use saab::{
     Filter, HopColumn, HopPooling, HopWindow, PixelHopPlusPlus, PixelHopPlusPlusParams, Saab,
@@ -36,3 +42,6 @@ pub use slab::{SlabTrunk, slab_block};
 pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save};
 pub use threads::with_threads;
+
+/// A hash of the library's code, without its comments and plots. Results are cached under it.
+pub const CODE_VERSION: &str = env!("SUBLEARN_CODE_VERSION");

@@ -1,1 +1,51 @@
-fn main() {}
+//! Regenerates the tables and figures of the SLM/SP and LSOP papers. `docs/reproduce.md` is the manual.
+
+mod archive;
+mod budget;
+mod catalogue;
+mod cell;
+mod cli;
+mod commands;
+mod config;
+mod escape;
+mod files;
+mod layers;
+mod machine;
+mod recipe;
+mod record;
+mod report;
+mod reported;
+mod runner;
+mod selection;
+mod selector;
+mod sheet;
+mod summary;
+mod terminal;
+mod units;
+mod verdict;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use catalogue::Catalogue;
+use cli::{Cli, Command, RunArgs};
+
+fn main() -> ExitCode {
+    let Err(error) = execute(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    terminal::note(format_args!("error: {error:#}"));
+    ExitCode::FAILURE
+}
+
+fn execute(Cli { command, folders }: Cli) -> anyhow::Result<()> {
+    let catalogue = &Catalogue::load(folders.cells.as_deref())?;
+    match command.unwrap_or_else(|| Command::Run(RunArgs::demo())) {
+        Command::Run(arguments) => commands::run(catalogue, &folders, &arguments),
+        Command::List => commands::list(catalogue, &folders),
+        Command::Report => commands::report(catalogue, &folders, |_| true),
+        Command::Check => commands::check(catalogue, &folders),
+        Command::Accept { selectors } => commands::accept(catalogue, &folders, &selectors),
+    }
+}

@@ -5,8 +5,8 @@ use pulp::Simd;
 use super::hop::Stack;
 use super::simd::{Cpu, Vector, kernel};
 
-/// The most filters in one call. With `POSITIONS` they fill 25 of 32 vector registers.
-pub(crate) const FILTERS: usize = 5;
+/// The filters of a tile. With `POSITIONS` their sums fill 25 of 32 vector registers.
+const FILTERS: usize = 5;
 const POSITIONS: usize = 5;
 
 /// The patches of a map: tap `t` of patch `p` is at `origins[p] + taps[t]`.
@@ -32,7 +32,7 @@ impl Sweep {
 }
 
 kernel! {
-    /// Fills `output` as `[filter, patch]`, for up to [`FILTERS`] filters given as `[filter, tap]`.
+    /// Fills `output` as `[filter, patch]`, for filters given as `[filter, tap]`.
     pub(crate) fn convolve<S>(simd, map: &[Stack], sweep: &Sweep, weights: &[f32], biases: &[f32], output: &mut [Stack]) {
         // Sixteen registers hold the sums of two filters only.
         let step = if S::REGISTER_COUNT >= 32 { FILTERS } else { 2 };
@@ -151,10 +151,16 @@ pub(crate) fn convolve_and_pool(
     output: &mut [Stack],
     spare: &mut Vec<Stack>,
 ) {
-    let len = biases.len() * sweep.origins.len();
-    spare.resize(spare.len().max(len), Stack::default());
-    convolve(cpu, map, sweep, weights, biases, &mut spare[..len]);
-    max_pool(cpu, &spare[..len], pool, output);
+    let (patches, (height, width)) = (sweep.origins.len(), pool.output());
+    spare.resize(spare.len().max(FILTERS * patches), Stack::default());
+    let filters = weights
+        .chunks(FILTERS * sweep.taps.len())
+        .zip(biases.chunks(FILTERS));
+    for ((weights, biases), output) in filters.zip(output.chunks_mut(FILTERS * height * width)) {
+        let responses = &mut spare[..biases.len() * patches];
+        convolve(cpu, map, sweep, weights, biases, responses);
+        max_pool(cpu, responses, pool, output);
+    }
 }
 
 kernel! {

@@ -20,6 +20,7 @@ pub(crate) mod hop;
 pub(crate) mod hop_filter;
 pub(crate) mod hop_products;
 pub(crate) mod hop_split;
+pub(crate) mod hop_winograd;
 mod memory;
 mod norm;
 mod operator;

@@ -62,17 +62,53 @@ pub struct Prepared {
 
 impl Preparation {
     /// The validation images are set aside first, so that no fit and no copy comes from them.
-    pub(super) fn run(&self, images: &Images, labels: &Labels, progress: &Progress) -> Result<Prepared> {
-        let FrontEndParams { pad, ref hops, ref dft, copies, augment } = self.front;
+    pub(super) fn run(
+        &self,
+        images: &Images,
+        labels: &Labels,
+        progress: &Progress,
+    ) -> Result<Prepared> {
+        let FrontEndParams {
+            pad,
+            ref hops,
+            ref dft,
+            copies,
+            augment,
+        } = self.front;
         ensure_equal("number of labels", images.len(), labels.len())?;
         ensure_some("number of training images", images.len())?;
-        ensure(dft.is_none() || hops.is_some(), "dft", "hops to select from", "none")?;
-        ensure(copies > 0 || augment.is_none(), "copies, since the front end augments", "at least 1", copies)?;
-        ensure(copies == 0 || !augment.is_none(), "the front end's augment, since it makes copies", "a shift or a flip", "neither")?;
+        ensure(
+            dft.is_none() || hops.is_some(),
+            "dft",
+            "hops to select from",
+            "none",
+        )?;
+        ensure(
+            copies > 0 || augment.is_none(),
+            "copies, since the front end augments",
+            "at least 1",
+            copies,
+        )?;
+        ensure(
+            copies == 0 || !augment.is_none(),
+            "the front end's augment, since it makes copies",
+            "a shift or a flip",
+            "neither",
+        )?;
         let (kept, held_out) = labels.hold_out(self.validation, self.seed)?;
-        let mut front = FrontEnd { input: images.shape(), pad, hops: None };
-        let (train, validation) = (front.padded(images.select(&kept)?)?, front.padded(images.select(&held_out)?)?);
-        front.hops = hops.clone().map(|hops| hops.progress(progress.clone()).fit(&train)).transpose()?;
+        let mut front = FrontEnd {
+            input: images.shape(),
+            pad,
+            hops: None,
+        };
+        let (train, validation) = (
+            front.padded(images.select(&kept)?)?,
+            front.padded(images.select(&held_out)?)?,
+        );
+        front.hops = hops
+            .clone()
+            .map(|hops| hops.progress(progress.clone()).fit(&train))
+            .transpose()?;
         if let Some((hops, dft)) = front.hops.as_mut().zip(dft.as_ref()) {
             let dft = dft.fit(&hops.transform(&train)?, &labels.select(&kept)?)?;
             *hops = hops.keep(dft.selected())?;
@@ -84,7 +120,12 @@ impl Preparation {
         pixels.extend(validation.pixels());
         let output = front.features(Images::new(train.shape(), pixels)?)?;
         let labels = labels.select(&[kept.repeat(copies + 1), held_out].concat())?;
-        Ok(Prepared { front, output, labels, held_out: validation.len() })
+        Ok(Prepared {
+            front,
+            output,
+            labels,
+            held_out: validation.len(),
+        })
     }
 }
 
@@ -95,7 +136,11 @@ impl FrontEnd {
     }
 
     fn padded(&self, images: Images) -> Result<Images> {
-        if let Some(side) = self.pad { images.padded(side) } else { Ok(images) }
+        if let Some(side) = self.pad {
+            images.padded(side)
+        } else {
+            Ok(images)
+        }
     }
 
     fn features(&self, images: Images) -> Result<Output> {
@@ -106,7 +151,10 @@ impl FrontEnd {
     }
 
     pub fn cost(&self) -> Cost {
-        self.hops.as_ref().map(PixelHopPlusPlus::cost).unwrap_or_default()
+        self.hops
+            .as_ref()
+            .map(PixelHopPlusPlus::cost)
+            .unwrap_or_default()
     }
 }
 
@@ -121,7 +169,11 @@ impl Output {
     pub fn features(&self) -> Result<&Features> {
         match self {
             Self::Features(features) => Ok(features),
-            Self::Images(_) => Err(crate::Error::invalid("the input of boosted trees", "features, from hops", "images")),
+            Self::Images(_) => Err(crate::Error::invalid(
+                "the input of boosted trees",
+                "features, from hops",
+                "images",
+            )),
         }
     }
 }

@@ -79,7 +79,11 @@ impl PipelineParams {
             ClassifierParams::NeuralNet(params) => params.validation,
             ClassifierParams::BoostedTrees(_) => 0.0,
         };
-        Preparation { front: self.front.clone(), validation, seed: self.seed }
+        Preparation {
+            front: self.front.clone(),
+            validation,
+            seed: self.seed,
+        }
     }
 
     /// The first half of [`Self::fit`]: the front end and its output.
@@ -92,17 +96,31 @@ impl PipelineParams {
         let (output, labels, rows) = (&prepared.output, &prepared.labels, prepared.rows());
         let (seed, device, progress) = (self.seed, self.device, self.progress.clone());
         let classifier = match self.classifier.clone() {
-            ClassifierParams::SoftTree(params) => {
-                Classifier::SoftTree(params.seed(seed).device(device).progress(progress).fit_rows(output.inputs(), labels, rows)?)
-            }
-            ClassifierParams::NeuralNet(params) => {
-                Classifier::NeuralNet(params.seed(seed).device(device).progress(progress).fit_rows(output.inputs(), labels, rows)?)
-            }
-            ClassifierParams::BoostedTrees(params) => {
-                Classifier::BoostedTrees(params.seed(seed).progress(progress).fit(output.features()?, labels)?)
-            }
+            ClassifierParams::SoftTree(params) => Classifier::SoftTree(
+                params
+                    .seed(seed)
+                    .device(device)
+                    .progress(progress)
+                    .fit_rows(output.inputs(), labels, rows)?,
+            ),
+            ClassifierParams::NeuralNet(params) => Classifier::NeuralNet(
+                params
+                    .seed(seed)
+                    .device(device)
+                    .progress(progress)
+                    .fit_rows(output.inputs(), labels, rows)?,
+            ),
+            ClassifierParams::BoostedTrees(params) => Classifier::BoostedTrees(
+                params
+                    .seed(seed)
+                    .progress(progress)
+                    .fit(output.features()?, labels)?,
+            ),
         };
-        Ok(Pipeline { front: prepared.front.clone(), classifier })
+        Ok(Pipeline {
+            front: prepared.front.clone(),
+            classifier,
+        })
     }
 }
 
@@ -132,7 +150,13 @@ pub struct Pipeline {
 impl Pipeline {
     /// The settings of a pipeline with these parts.
     pub fn params(front: FrontEndParams, classifier: ClassifierParams) -> PipelineParams {
-        PipelineParams { front, classifier, seed: 0, device: Device::default(), progress: Progress::default() }
+        PipelineParams {
+            front,
+            classifier,
+            seed: 0,
+            device: Device::default(),
+            progress: Progress::default(),
+        }
     }
 
     /// Class probabilities, for images of the size that the pipeline was fitted on.
@@ -149,7 +173,10 @@ impl Pipeline {
     #[must_use]
     pub fn with_inference(&self, inference: Inference) -> Self {
         match &self.classifier {
-            Classifier::SoftTree(tree) => Self { front: self.front.clone(), classifier: Classifier::SoftTree(tree.with_inference(inference)) },
+            Classifier::SoftTree(tree) => Self {
+                front: self.front.clone(),
+                classifier: Classifier::SoftTree(tree.with_inference(inference)),
+            },
             _ => self.clone(),
         }
     }

@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::layer::{Layer, Step, Window};
+use super::layer::{Layer, Window};
 use super::moments::Moments;
 use super::patches::{PatchSums, Plan};
+use super::step::Step;
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Result, ensure, ensure_equal, ensure_some};
@@ -186,7 +187,7 @@ impl<'a> Runner<'a> {
         for (step, layer) in self.steps.iter().zip(&self.cascade.layers) {
             let output;
             (output, rest) = rest.split_at_mut(layer.output().size());
-            step.run(input, output, &mut memory.spare);
+            step.run(Cpu::best(), input, output, &mut memory.spare);
             input = output;
         }
         &memory.slots

@@ -1,16 +1,12 @@
 //! One hop: filters that slide over maps, and the pooling that follows them.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::basis::Kernel;
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::{Result, ensure, ensure_some};
-use crate::kernels::Cpu;
-use crate::kernels::hop::Stack;
-use crate::kernels::hop_filter::{FILTERS, Pool, Sweep, convolve, convolve_and_pool};
+use crate::kernels::hop_filter::{Pool, Sweep};
 
 /// The covariance of this many inputs takes 134 MB, and its eigenvectors take minutes.
 const MAX_TAPS: usize = 4096;
@@ -200,7 +196,7 @@ impl Layer {
         Shape::new(height, width, self.channels.len())
     }
 
-    fn pool(&self) -> Option<Pool> {
+    pub fn pool(&self) -> Option<Pool> {
         let (height, width) = self.window.output();
         self.pooling.map(|(pooling, window)| Pool {
             height,
@@ -242,70 +238,6 @@ impl Layer {
             params: weights + biases,
             macs: weights * positions,
             bias_adds: biases * positions,
-        }
-    }
-}
-
-/// A layer with the tables that running it needs.
-pub(super) struct Step<'a> {
-    layer: &'a Layer,
-    sweep: Sweep,
-    biases: Vec<f32>,
-    /// Runs of channels that read the same map, short enough to be computed in one sweep.
-    groups: Vec<Range<usize>>,
-}
-
-impl<'a> Step<'a> {
-    pub fn new(layer: &'a Layer) -> Self {
-        let (mut groups, mut start) = (Vec::new(), 0);
-        for siblings in layer.channels.chunk_by(|a, b| a.source == b.source) {
-            let (len, parts) = (siblings.len(), siblings.len().div_ceil(FILTERS));
-            groups.extend(
-                (0..parts).map(|part| start + part * len / parts..start + (part + 1) * len / parts),
-            );
-            start += len;
-        }
-        let biases = layer
-            .channels
-            .iter()
-            .map(|channel| channel.bias as f32)
-            .collect();
-        Self {
-            layer,
-            sweep: layer.window.sweep(),
-            biases,
-            groups,
-        }
-    }
-
-    /// Fills `output`, channel by channel. `spare` holds responses until they are pooled.
-    pub fn run(&self, input: &[Stack], output: &mut [Stack], spare: &mut Vec<Stack>) {
-        let Layer {
-            window,
-            channels,
-            weights,
-            ..
-        } = self.layer;
-        let (pool, pixels) = (self.layer.pool(), self.layer.output().pixels());
-        for group in &self.groups {
-            let map =
-                &input[channels[group.start].source * window.input.size()..][..window.input.size()];
-            let weights = &weights[group.start * window.taps()..group.end * window.taps()];
-            let biases = &self.biases[group.clone()];
-            let output = &mut output[group.start * pixels..group.end * pixels];
-            match pool {
-                None => convolve(Cpu::best(), map, &self.sweep, weights, biases, output),
-                Some(pool) => convolve_and_pool(
-                    Cpu::best(),
-                    map,
-                    &self.sweep,
-                    weights,
-                    biases,
-                    pool,
-                    output,
-                    spare,
-                ),
-            }
         }
     }
 }

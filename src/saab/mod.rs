@@ -10,6 +10,7 @@ mod moments;
 mod patches;
 mod pixelhop;
 mod single;
+mod step;
 
 pub use layer::{Filter, HopPooling, HopWindow};
 pub use pixelhop::{HopColumn, PixelHopPlusPlus, PixelHopPlusPlusParams};

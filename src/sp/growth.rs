@@ -6,12 +6,10 @@ use super::SoftTreeParams;
 use super::frozen::{Ledger, Scores};
 use super::node::Node;
 use crate::data::Shape;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, ensure_share};
 use crate::nn::{Batch, History, Layer, Network, Objective, Pass, Samples, Stage, Task, Training};
 use crate::random::{Generator, generator};
 
-/// A candidate does not train on samples that reach its leaf with less than this probability.
-const LEAST_REACH: f32 = 1e-3;
 /// Maps with a shorter side are not extended.
 const SMALLEST_MAP: usize = 3;
 
@@ -59,6 +57,7 @@ impl<'a> Grower<'a> {
             "0 or more",
             params.min_gain,
         )?;
+        ensure_share("min_reach", params.min_reach)?;
         train.check(&params.refine)?;
         let (train, validation) = (
             Ledger::new(train, params.grow.label_smoothing),
@@ -128,7 +127,7 @@ impl<'a> Grower<'a> {
             .rows
             .iter()
             .zip(&reach)
-            .filter(|&(_, &reach)| reach >= LEAST_REACH);
+            .filter(|&(_, &reach)| reach >= params.min_reach);
         let samples = self
             .train
             .samples
@@ -257,10 +256,11 @@ impl<'a> Grower<'a> {
         if change == Change::Extend {
             return self.leaf(&self.params.edge, input, generator);
         }
-        let children = vec![
-            self.leaf(&[], input, generator)?,
-            self.leaf(&[], input, generator)?,
-        ];
+        let mut child = || match self.params.inherit {
+            true => Ok(Node::leaf(vec![], classifier.clone())),
+            false => self.leaf(&[], input, generator),
+        };
+        let children = vec![child()?, child()?];
         Ok(Node {
             edges: vec![],
             head: self.head(&self.params.router, input, 1, generator)?,

@@ -5,6 +5,8 @@ mod growth;
 mod node;
 mod outline;
 mod params;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

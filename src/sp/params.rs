@@ -39,6 +39,8 @@ pub struct SoftTreeParams {
     pub(super) max_depth: usize,
     pub(super) min_samples: usize,
     pub(super) min_gain: f32,
+    pub(super) min_reach: f32,
+    pub(super) inherit: bool,
     pub(super) loss: TreeLoss,
     pub(crate) validation: f32,
     pub(super) grow: Training,
@@ -62,6 +64,8 @@ impl Default for SoftTreeParams {
             max_depth: 5,
             min_samples: 50,
             min_gain: 1e-3,
+            min_reach: 1e-3,
+            inherit: false,
             loss: TreeLoss::default(),
             validation: 0.1,
             grow: Training {
@@ -94,6 +98,10 @@ impl SoftTreeParams {
         min_samples: usize;
         /// The fall in validation loss that a split or an extension must exceed. Default: 0.001.
         min_gain: f32;
+        /// A candidate trains only on samples that reach its leaf with this probability. Default: 0.001.
+        min_reach: f32;
+        /// Whether a split's leaves start as copies of the leaf that they replace. Default: no, at random.
+        inherit: bool;
         /// Default: [`TreeLoss::Mixture`].
         loss: TreeLoss;
         /// The share of each class that is held out to judge growth. Default: 0.1.

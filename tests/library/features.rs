@@ -1,7 +1,5 @@
 //! Saab, PixelHop++, DFT and RFT: against NumPy, on awkward data, and on bad input.
 
-use std::fmt::Debug;
-
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
@@ -9,6 +7,8 @@ use sublearn::{
     Cost, Dft, Features, Images, Labels, PixelHopPlusPlus, PixelHopPlusPlusParams, Result, Rft,
     Saab, SaabParams, Shape, load, save, with_threads,
 };
+
+use crate::assert_fails;
 
 #[derive(Deserialize)]
 struct Fixture {
@@ -58,12 +58,6 @@ fn assert_close<T: Copy + Into<f64>>(found: &[T], expected: &[T], tolerance: f64
             "at {at}: {found}, not {expected}"
         );
     }
-}
-
-#[track_caller]
-fn assert_fails<T: Debug>(result: Result<T>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
 }
 
 fn random(len: usize, below: u8) -> Vec<u8> {

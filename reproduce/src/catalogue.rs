@@ -1,0 +1,273 @@
+//! The papers, tables, settings and methods that `cells/` describes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, de};
+use sublearn::Inference;
+
+use crate::cell::Cell;
+use crate::files::Folder;
+use crate::layers::Layers;
+use crate::reported::{self, Reported};
+
+static CELLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/cells");
+
+/// Everything that can be run, and everything that the papers report.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Catalogue {
+    pub papers: BTreeMap<String, Paper>,
+    pub settings: BTreeMap<String, Setting>,
+    pub tables: Vec<Table>,
+    /// The titles of the papers' figures, by name.
+    pub figures: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub methods: BTreeMap<String, Method>,
+    /// What every method's recipe starts from.
+    #[serde(skip)]
+    pub base: Layers,
+    #[serde(skip)]
+    pub reported: Vec<Reported>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Paper {
+    pub name: String,
+    pub title: String,
+    pub authors: String,
+    pub venue: Option<String>,
+    pub doi: Option<String>,
+}
+
+/// The data that a cell is trained and scored on.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setting {
+    pub title: String,
+    /// The data set's name in data-fetch. Without one, the library's bundled sample.
+    pub data: Option<String>,
+    /// The size of the test set, which sets the tolerance.
+    pub test_images: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Table {
+    pub name: String,
+    pub title: String,
+    /// Where it is printed. The demo's table is in no paper.
+    pub source: Option<Citation>,
+    /// Empty while the table has no recipes.
+    #[serde(default, deserialize_with = "cells")]
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Citation {
+    pub paper: String,
+    pub number: u32,
+}
+
+#[derive(Deserialize)]
+pub struct Method {
+    pub title: String,
+    pub about: String,
+    #[serde(default)]
+    pub flops: Convention,
+    /// How to read the method's size and cost beside the paper's.
+    pub cost_note: Option<String>,
+    /// Another method whose front end this one uses.
+    pub features_of: Option<String>,
+    /// Another method whose fitted model this one scores, instead of training its own.
+    pub model_of: Option<View>,
+    #[serde(flatten)]
+    pub layers: Layers,
+}
+
+/// How a paper turns a model's operations into FLOPs.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Convention {
+    pub per_mac: u64,
+    pub per_bias_add: u64,
+}
+
+impl Default for Convention {
+    fn default() -> Self {
+        Self {
+            per_mac: 1,
+            per_bias_add: 0,
+        }
+    }
+}
+
+/// Another way to use a method's fitted model.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct View {
+    pub method: String,
+    pub inference: Inference,
+}
+
+impl Catalogue {
+    /// Reads `folder`, or the copy of `cells/` that is built in.
+    pub fn load(folder: Option<&Path>) -> Result<Self> {
+        let folder = Folder::or_embedded(folder, &CELLS)?;
+        let mut catalogue: Self = folder.parse("tables.toml", from_toml)?;
+        catalogue.reported = folder.parse("reported.csv", reported::parse)?;
+        let settings: Vec<&str> = catalogue.settings.keys().map(String::as_str).collect();
+        catalogue.base = folder.parse("base.toml", |text| {
+            from_toml(text).and_then(|base: Layers| base.check(&settings).map(|()| base))
+        })?;
+        for path in folder
+            .list("toml")?
+            .into_iter()
+            .filter(|path| path.starts_with("methods"))
+        {
+            let method = folder.parse(&path, |text| {
+                from_toml(text)
+                    .and_then(|method: Method| method.layers.check(&settings).map(|()| method))
+            })?;
+            catalogue.methods.insert(
+                path.file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+                method,
+            );
+        }
+        catalogue.check_names()?;
+        Ok(catalogue)
+    }
+
+    /// Makes sure that every name that the files use can be looked up.
+    fn check_names(&self) -> Result<()> {
+        let method = |name: &str| {
+            self.methods
+                .get(name)
+                .with_context(|| format!("methods/{name}.toml is missing"))
+        };
+        for table in &self.tables {
+            let name = &table.name;
+            let known = |source: &Citation| self.papers.contains_key(&source.paper);
+            ensure!(
+                table.source.as_ref().is_none_or(known),
+                "{name} cites a paper that tables.toml lacks"
+            );
+            for cell in &table.cells {
+                ensure!(
+                    self.settings.contains_key(&cell.setting),
+                    "{name} has {cell}, whose setting tables.toml lacks"
+                );
+                method(&cell.method)?;
+            }
+        }
+        for (name, user) in &self.methods {
+            let model_of = user.model_of.as_ref().map(|view| &view.method);
+            for other in model_of.into_iter().chain(&user.features_of) {
+                let used = method(other)?;
+                let own = used.model_of.is_none() && used.features_of.is_none();
+                ensure!(
+                    own,
+                    "{name} builds on {other}, which must not build on another method itself"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The method that has to be trained to score `method`.
+    pub fn trained<'a>(&'a self, method: &'a str) -> &'a str {
+        self.methods[method]
+            .model_of
+            .as_ref()
+            .map_or(method, |view| &view.method)
+    }
+
+    /// `SLM/SP, Table 3`, or `Demo`.
+    pub fn cite(&self, table: &Table) -> String {
+        let cite = |source: &Citation| {
+            format!(
+                "{}, Table {}",
+                self.papers[&source.paper].name, source.number
+            )
+        };
+        table.source.as_ref().map_or("Demo".into(), cite)
+    }
+
+    /// The tables that have no recipes yet.
+    pub fn unbuilt(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().filter(|table| table.cells.is_empty())
+    }
+
+    /// The numbers that a table prints.
+    pub fn numbers(&self, table: &Table) -> impl Iterator<Item = &Reported> {
+        self.reported
+            .iter()
+            .filter(|number| number.table == table.name)
+    }
+}
+
+fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    Ok(toml::from_str(text)?)
+}
+
+fn cells<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Cell>, D::Error> {
+    let parse = |name: &String| match name.split_once('/') {
+        Some((setting, method)) => Ok(Cell::new(setting, method)),
+        None => Err(de::Error::custom(format_args!(
+            "expected SETTING/METHOD, found {name}"
+        ))),
+    };
+    Vec::deserialize(deserializer)?.iter().map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reported_number_has_a_table_and_if_that_is_built_a_cell() {
+        let catalogue = Catalogue::load(None).unwrap();
+        assert_eq!(
+            catalogue
+                .tables
+                .iter()
+                .flat_map(|table| catalogue.numbers(table))
+                .count(),
+            189
+        );
+        for table in catalogue
+            .tables
+            .iter()
+            .filter(|table| !table.cells.is_empty())
+        {
+            for number in catalogue.numbers(table) {
+                assert!(
+                    table
+                        .cells
+                        .contains(&Cell::new(&number.setting, &number.method)),
+                    "{number:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn test_sets_have_their_official_sizes() {
+        let sets = data_fetch::Catalogue::default();
+        for setting in Catalogue::load(None).unwrap().settings.values() {
+            let size = match &setting.data {
+                Some(name) => sets.get(name).unwrap().samples(data_fetch::Part::Test),
+                None => sublearn::Dataset::sample().unwrap().test.images.len(),
+            };
+            assert_eq!(setting.test_images, size, "{}", setting.title);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The figures of one table.
+
+use anyhow::Result;
+use sublearn::{Figure, TradeOff};
+
+use crate::reported::Metric;
+use crate::sheet::{Entry, Sheet};
+
+pub struct Drawing {
+    /// The file's name, without `.svg`.
+    pub name: String,
+    pub title: String,
+    pub figure: Figure,
+}
+
+/// Curves and trees are those of each cell's lowest seed.
+#[derive(Default)]
+pub struct Figures {
+    pub trade_offs: Vec<Drawing>,
+    pub curves: Vec<Drawing>,
+    pub trees: Vec<Drawing>,
+}
+
+impl Figures {
+    pub fn draw(sheet: &Sheet) -> Result<Self> {
+        let mut figures = Self::default();
+        for entries in sheet
+            .entries
+            .chunk_by(|one, next| one.cell.setting == next.cell.setting)
+        {
+            let prefix = format!("{}-{}", sheet.table.name, entries[0].cell.setting);
+            for metric in [Metric::Params, Metric::Flops] {
+                figures
+                    .trade_offs
+                    .extend(trade_off(&prefix, entries, metric)?);
+            }
+            entries
+                .iter()
+                .try_for_each(|entry| figures.add_model(&prefix, entry))?;
+        }
+        Ok(figures)
+    }
+
+    fn add_model(&mut self, prefix: &str, entry: &Entry) -> Result<()> {
+        let Some((result, run)) = entry
+            .result()
+            .and_then(|result| Some((result, result.example()?)))
+        else {
+            return Ok(());
+        };
+        let title = format!(
+            "{}: {}, {}",
+            entry.title(),
+            entry.setting.title,
+            result.budget()
+        );
+        let drawing = |kind, figure| Drawing {
+            name: format!("{prefix}-{}-{kind}", entry.cell.file_name()),
+            title: title.clone(),
+            figure,
+        };
+        if let Some(history) = &run.history {
+            self.curves.push(drawing("curves", history.plot(&title)?));
+        }
+        if let Some(tree) = &run.tree {
+            self.trees
+                .push(drawing("tree", tree.plot(&title, &run.classes)?));
+        }
+        Ok(())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Drawing> {
+        [&self.trade_offs, &self.curves, &self.trees]
+            .into_iter()
+            .flatten()
+    }
+}
+
+/// Accuracy against one cost, for the entries of one setting. There is none without a measurement.
+fn trade_off(prefix: &str, entries: &[Entry], metric: Metric) -> Result<Option<Drawing>> {
+    let (noun, axis) = match metric {
+        Metric::Params => ("size", "Parameters"),
+        _ => ("operations", "Operations for one image"),
+    };
+    let mut budgets: Vec<_> = entries
+        .iter()
+        .filter_map(|entry| Some(entry.result()?.budget()))
+        .collect();
+    budgets.sort();
+    budgets.dedup();
+    let budgets = budgets
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(" and ");
+    let title = format!("Accuracy against {noun}: {}", entries[0].setting.title);
+    let mut chart = TradeOff::new(&title, axis)
+        .sources(format!("measured, at the {budgets} budget"), "the paper");
+    let mut has_measurement = false;
+    for entry in entries {
+        let [score, cost] =
+            [entry.score, metric].map(|metric| entry.compare(metric, entry.result()));
+        let point = |cost: Option<f64>, score: Option<f64>| {
+            Some((cost.filter(|&cost| cost > 0.0)?, entry.score.orient(score?)))
+        };
+        let measured = point(cost.comparable, score.comparable);
+        has_measurement |= measured.is_some();
+        chart = chart.method(
+            entry.title(),
+            measured,
+            point(cost.reported, score.reported),
+        );
+    }
+    let name = format!("{prefix}-{}", metric.name());
+    Ok(has_measurement
+        .then(|| chart.plot())
+        .transpose()?
+        .map(|figure| Drawing {
+            name,
+            title,
+            figure,
+        }))
+}

@@ -1,0 +1,224 @@
+//! The commands, run as a user runs them, on the bundled sample.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A few seconds of the demo's LeNet-5.
+const SHORT: &str = "run demo/*/lenet5 --set epochs=2";
+
+/// An empty working folder, with an empty data folder and no accepted results.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(folder.path("accepted")).unwrap();
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs `reproduce`, checks whether it succeeds, and returns all that it prints.
+    #[track_caller]
+    fn run(&self, arguments: &str, succeeds: bool) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_reproduce"));
+        command
+            .current_dir(self.0.path())
+            .env("SUBLEARN_DATA", self.path("data"))
+            .args(arguments.split(' '));
+        command.args(arguments.starts_with("run").then_some("--offline"));
+        let output = command.args(["--reference", "accepted"]).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            output.status.success() == succeeds && !text.contains("panicked"),
+            "{text}"
+        );
+        text
+    }
+
+    /// The rows of `results.csv` with this table and metric.
+    fn rows(&self, table: &str, metric: &str) -> Vec<HashMap<String, String>> {
+        let rows = csv::Reader::from_path(self.path("results/results.csv"))
+            .unwrap()
+            .into_deserialize();
+        rows.map(Result::unwrap)
+            .filter(|row: &HashMap<String, String>| {
+                row["table"] == table && row["metric"] == metric
+            })
+            .collect()
+    }
+
+    /// The only record under `folder`.
+    fn record(&self, folder: &str) -> PathBuf {
+        let cell = fs::read_dir(self.path(folder).join("sample"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
+        cell.path().join("quick-seed0.json")
+    }
+}
+
+#[test]
+fn a_smoke_run_writes_every_output_and_says_what_it_is() {
+    let folder = Folder::new();
+    folder.run("run demo --budget smoke --seeds 2", true);
+    let heading = "table,setting,method,metric,reported,measured,std,seeds,budget,verdict,seconds,source,departures\n";
+    assert!(folder.read("results/results.csv").starts_with(heading));
+    let rows = folder.rows("demo", "accuracy");
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| &row["method"])),
+        ["lenet5", "gl2", "gl3", "gl3-full", "gl3-mlp"]
+    );
+    for row in rows {
+        assert_eq!(
+            [
+                &row["seeds"],
+                &row["budget"],
+                &row["source"],
+                &row["verdict"]
+            ],
+            ["2", "smoke", "run", ""]
+        );
+        assert!(
+            row["std"].parse::<f64>().is_ok() && row["departures"].contains("smoke run"),
+            "{row:?}"
+        );
+    }
+    assert_eq!(folder.rows("demo", "params")[0]["measured"], "61706");
+    let unrun = &folder.rows("slmsp-table3", "accuracy")[0];
+    assert_eq!(
+        [&unrun["reported"], &unrun["measured"], &unrun["verdict"]],
+        ["99.04", "", "not-run"]
+    );
+    for name in [
+        "demo.md",
+        "demo.tex",
+        "demo-sample-gl3-tree.svg",
+        "demo-sample-lenet5-curves.svg",
+        "demo-sample-params.svg",
+    ] {
+        assert!(
+            folder.read(&format!("results/{name}")).contains("smoke"),
+            "{name}"
+        );
+    }
+    let page = folder.read("results/index.html");
+    assert!(page.contains("Smoke runs.") && !page.contains("<script") && !page.contains(" src="));
+}
+
+#[test]
+fn a_finished_run_is_cached_until_its_recipe_or_seed_changes() {
+    let folder = Folder::new();
+    assert!(!folder.run(SHORT, true).contains("cached"));
+    assert!(folder.run(SHORT, true).contains("cached"));
+    assert!(
+        sublearn::Pipeline::load(folder.record("results/runs").with_extension("safetensors"))
+            .is_ok()
+    );
+    assert!(
+        !folder
+            .run(&format!("{SHORT} --seed 1"), true)
+            .contains("cached")
+    );
+    assert!(
+        !folder
+            .run(&format!("{SHORT} --set batch=64"), true)
+            .contains("cached")
+    );
+    assert_eq!(folder.rows("demo", "accuracy").len(), 2);
+}
+
+#[test]
+fn check_passes_an_accepted_run_and_fails_a_regression() {
+    let folder = Folder::new();
+    assert!(folder.run("check", false).contains("nothing to check"));
+    folder.run(SHORT, true);
+    assert!(folder.run("check", false).contains("no accepted result"));
+    folder.run("accept demo", true);
+    assert!(
+        folder
+            .run("check", true)
+            .contains("No regression in 1 result")
+    );
+
+    let path = folder.record("accepted");
+    let mut record: Value = fs::read_to_string(&path).unwrap().parse().unwrap();
+    record["finished"]["accuracy"] =
+        (record["finished"]["accuracy"].as_f64().unwrap() + 5.0).into();
+    fs::write(&path, record.to_string()).unwrap();
+    assert!(
+        folder
+            .run("check", false)
+            .contains("REGRESSION: below the accepted result")
+    );
+
+    fs::write(&path, "{").unwrap();
+    assert!(
+        folder
+            .run("check", false)
+            .contains("1 record cannot be read")
+    );
+}
+
+#[test]
+fn a_validation_run_is_no_result() {
+    let folder = Folder::new();
+    assert!(
+        folder
+            .run(&format!("{SHORT} --validation"), true)
+            .contains("held-out training images")
+    );
+    assert!(!folder.path("results/results.csv").exists());
+    assert!(
+        folder
+            .run("accept demo", false)
+            .contains("nothing to accept")
+    );
+}
+
+#[test]
+fn a_failed_run_is_reported_and_the_others_go_on() {
+    let folder = Folder::new();
+    let text = folder.run(
+        "run slmsp-table3/mnist/lenet5 demo/*/lenet5 --budget smoke",
+        false,
+    );
+    assert!(text.contains("1 run failed: mnist/lenet5"), "{text}");
+    assert_eq!(
+        folder.rows("slmsp-table3", "accuracy")[0]["verdict"],
+        "failed"
+    );
+    assert_eq!(folder.rows("demo", "accuracy").len(), 1);
+}
+
+#[test]
+fn mistakes_are_named_before_any_work() {
+    let folder = Folder::new();
+    for (arguments, words) in [
+        ("run table3", "matches no cell"),
+        ("run demo --set depth=3", "unknown key `depth`"),
+        ("run demo --device gpu", "expected cpu"),
+        ("run demo --seeds 0", "--seeds"),
+        ("list --cells nowhere", "cannot read the folder nowhere"),
+    ] {
+        assert!(folder.run(arguments, false).contains(words), "{arguments}");
+    }
+    assert!(folder.run("run --dry-run", true).contains("to download"));
+    assert!(
+        folder
+            .run("list", true)
+            .contains("slmsp-table4/fashion-mnist/gl3-mlp")
+    );
+    assert!(!folder.path("results").exists());
+}
