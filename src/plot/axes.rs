@@ -22,7 +22,7 @@ impl Axis {
     /// A linear axis with some room around `values`, which are finite.
     pub fn linear(values: impl IntoIterator<Item = f64>) -> Self {
         let range = padded(values, 0.5);
-        let ticks = RangedCoordf64::from(range.clone()).key_points(7);
+        let ticks = RangedCoordf64::from(range.clone()).key_points(5);
         Self {
             range,
             logarithmic: false,
