@@ -8,9 +8,10 @@ use super::forward::{Maps, Tape};
 use super::frame::Frame;
 use super::memory::{Buffer, Scratch};
 use super::norm::{Affine, Correction, correct};
-use super::operator::{Context, Direction, Gradients, Operator, Schedule, Setup, for_parts, span};
+use super::operator::{Context, Direction, Gradients, Operator, Setup};
 use super::program::{Input, Step};
 use super::reader::{Gradient, Reader, read_backward};
+use super::schedule::{Schedule, for_parts, span};
 use super::simd::Cpu;
 use crate::data::Shape;
 
@@ -108,6 +109,7 @@ impl Pass<'_> {
         }
         let (mut operator, schedule) = setup.operator(step, Direction::Backward(wanted));
         let source = setup.program.maps[input.map].shape;
+        let shape = setup.program.maps[step.output].shape;
         let (mut map, add) = if wanted {
             self.open(input.map, input.shape == source)
         } else {
@@ -117,7 +119,6 @@ impl Pass<'_> {
             .gate
             .map(|gate| self.open(gate, false).0)
             .unwrap_or_default();
-        let shape = setup.program.maps[step.output].shape;
         let first = setup.program.written(step).start;
         let channels = if operator.is_some() {
             0..shape.channels
@@ -132,10 +133,11 @@ impl Pass<'_> {
             operator: operator.as_deref(),
             schedule,
             weights: &setup.weights[step.weights.clone()],
-            reader: self.maps.reader(input, affine),
-            output: [self.maps.get(step.output), &self.gradients[step.output]],
+            reader: self.maps.reader(input, affine, &schedule),
+            output: self.maps.get(step.output),
+            outer: &self.gradients[step.output],
             correction: &self.corrections[step.output],
-            shape,
+            shape: schedule.band(shape),
             channels,
             add,
         };
@@ -173,9 +175,11 @@ struct Task<'a> {
     schedule: Schedule,
     weights: &'a [f32],
     reader: Reader<'a>,
-    /// The output map's values and gradient, its shape, and the channels that this input reached.
-    output: [&'a [f32]; 2],
+    /// The output map's values and gradient.
+    output: &'a [f32],
+    outer: &'a [f32],
     correction: &'a Correction,
+    /// The output's shape, and the channels that this input reached.
     shape: Shape,
     channels: Range<usize>,
     /// Whether the input map's gradient holds anything yet.
@@ -205,7 +209,9 @@ impl Task<'_> {
             .operator
             .filter(|operator| operator.gathered().is_some());
         let mut maps = map.chunks_mut(self.schedule.share * self.reader.image_size());
-        let mut gates = gate.chunks_mut(self.schedule.share * self.reader.input.shape.channels);
+        let mut gates = gate.chunks_mut(
+            self.schedule.share / self.schedule.bands * self.reader.input.shape.channels,
+        );
         let mut direct = gatherer.is_none().then_some(&mut *weights);
         let shares: Vec<Share> = (scratch.iter_mut())
             .map(|scratch| Share {
@@ -257,14 +263,28 @@ impl Task<'_> {
         let weights = weights.unwrap_or_else(|| scratch.weight_gradient.resize(gathered));
         let (cpu, shape) = (self.cpu, self.reader.input.shape);
         let frame = self.operator.map_or(Frame::tight(shape), Operator::frame);
-        let mut sums = vec![0.0; 2 * shape.channels];
+        let mut sums = vec![0.0; 2 * self.reader.affine.scale.len()];
         for (local, images) in self.schedule.chunks(index) {
             let reader = self.reader.images(images.clone());
+            let parts = map.as_deref_mut().map(|map| {
+                map[local.start * reader.image_size()..].split_at_mut(reader.values.len())
+            });
+            let (mut map, later) = parts.unzip();
             let mut gradient = self.output_gradient(&images, &mut scratch.output_gradient);
-            let mut map = map
-                .as_deref_mut()
-                .map(|map| &mut map[local.start * reader.image_size()..][..reader.values.len()]);
             if let Some(operator) = self.operator {
+                let next = self.schedule.after(&images);
+                let outer = &self.outer[span(&next, self.shape)];
+                let values = if self.correction.is_empty() {
+                    &[]
+                } else {
+                    &self.output[span(&next, self.shape)]
+                };
+                let input = self.reader.upcoming(&next);
+                let inner = later.map_or(&[][..], |later| &later[..input.len()]);
+                scratch
+                    .operator
+                    .lookahead
+                    .plan([outer, values, input, inner]);
                 let input = if operator.needs_input() {
                     reader.framed(cpu, &frame, &mut scratch.input)
                 } else {
@@ -301,7 +321,7 @@ impl Task<'_> {
             if let Some(map) = map {
                 let gate = gate
                     .as_deref_mut()
-                    .map(|gate| &mut gate[local.start * shape.channels..]);
+                    .map(|gate| &mut gate[local.start / self.schedule.bands * shape.channels..]);
                 read_backward(
                     cpu,
                     &reader,
@@ -321,7 +341,7 @@ impl Task<'_> {
 
     /// The whole gradient of the output for some images, tightly.
     fn output_gradient<'a>(&'a self, images: &Range<usize>, scratch: &'a mut Buffer) -> &'a [f32] {
-        let map = self.output.map(|values| &values[span(images, self.shape)]);
+        let map = [self.output, self.outer].map(|values| &values[span(images, self.shape)]);
         if self.correction.is_empty() {
             return map[1];
         }

@@ -2,9 +2,10 @@
 
 use super::frame::Frame;
 use super::gemm::{Axis, Matrix, Product, transpose};
-use super::memory::Buffer;
-use super::operator::{Context, Direction, Gradients, Operator, Schedule, Setup, for_parts};
+use super::memory::{Buffer, LINE};
+use super::operator::{Context, Direction, Gradients, Operator, Setup};
 use super::program::Window;
+use super::schedule::{Schedule, for_parts};
 use super::simd::kernel;
 use crate::data::Shape;
 
@@ -17,6 +18,8 @@ struct Part {
     targets: Vec<u32>,
     /// The pixels in one image.
     pixels: usize,
+    /// Whether those are all of the output's pixels, in order.
+    is_whole: bool,
 }
 
 pub(super) struct Conv {
@@ -65,6 +68,10 @@ impl Conv {
         let patch: Vec<u32> = (0..taps.height)
             .flat_map(|row| (0..run).map(move |at| (row * frame.row() + at) as u32))
             .collect();
+        // Adding to memory that was just written at another alignment stalls the processor. Such
+        // patches are taken column by column, so that those of one tile do not overlap.
+        let straddles =
+            taps.width > window.stride && output.width > 1 && !input.channels.is_multiple_of(LINE);
         let part = |index: usize| {
             let inside = |at: usize, tap: usize, len: usize| {
                 (at * window.stride + tap)
@@ -83,6 +90,9 @@ impl Conv {
                     );
                 }
             }
+            if direction == Direction::Backward(true) && straddles {
+                pairs.sort_by_key(|pair| pair[0] % frame.row());
+            }
             let table = |side: usize, size: usize| {
                 let mut table = Vec::with_capacity(schedule.chunk * pairs.len());
                 for image in 0..schedule.chunk {
@@ -96,12 +106,13 @@ impl Conv {
                 sources,
                 targets,
                 pixels: pairs.len(),
+                is_whole: pairs.len() == output.pixels() && pairs.is_sorted_by_key(|pair| pair[1]),
             }
         };
         let mut parts: Vec<Part> = (0..window.taps() / taps.taps()).map(part).collect();
         parts.sort_by_key(|part| std::cmp::Reverse(part.pixels));
         let mut transposed = Buffer::default();
-        if direction == Direction::Backward(true) && schedule.chunk < setup.images {
+        if direction == Direction::Backward(true) && schedule.is_cut() {
             transposed = setup.workspace.take(weights.len());
             transpose_matrix(setup.cpu, weights, output.channels, &mut transposed);
         }
@@ -128,8 +139,8 @@ impl Conv {
     }
 
     /// The rows of a part in the output or its gradient.
-    fn targets<'a>(&self, part: &'a Part, images: usize, len: usize) -> Axis<'a> {
-        match part.pixels * images * self.outputs == len {
+    fn targets<'a>(&self, part: &'a Part) -> Axis<'a> {
+        match part.is_whole {
             true => Axis::Stride(self.outputs),
             false => Axis::Table(&part.targets),
         }
@@ -155,7 +166,7 @@ impl Operator for Conv {
 
     fn forward(&self, context: &mut Context, input: &[f32], output: &mut [f32]) {
         let images = context.images.len();
-        let mut add = self.parts[0].pixels * images * self.outputs < output.len();
+        let mut add = !self.parts[0].is_whole;
         if add {
             output.fill(0.0);
         }
@@ -165,7 +176,7 @@ impl Operator for Conv {
                 Axis::Stride(self.outputs),
             );
             let size = [part.pixels * images, self.patch.len(), self.outputs];
-            let rows = self.targets(part, images, output.len());
+            let rows = self.targets(part);
             context.multiply(
                 Product {
                     left: self.patches(input, part),
@@ -195,10 +206,7 @@ impl Operator for Conv {
         }
         for part in &self.parts {
             let rows = part.pixels * images;
-            let outer = Matrix::new(
-                output_gradient,
-                self.targets(part, images, output_gradient.len()),
-            );
+            let outer = Matrix::new(output_gradient, self.targets(part));
             let left = self.patches(input, part).transpose();
             let product = Product {
                 left,

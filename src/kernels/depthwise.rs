@@ -1,37 +1,56 @@
-//! 3×3 depthwise convolution.
+//! 3×3 depthwise convolution, with stride 1 or 2. It needs no padded copy of its input.
+
+use pulp::Simd;
 
 use super::frame::Frame;
 use super::operator::{Context, Gradients, Operator};
-use super::simd::{Vector, for_lanes, kernel};
+use super::simd::{Lanes, Strip, Vector, for_lanes, kernel};
 use crate::data::Shape;
 
 pub(super) struct Depthwise {
     stride: usize,
-    input: Frame,
+    input: Shape,
     output: Shape,
+    /// One pixel, which stands for the rows above and below a map.
+    zeros: Vec<f32>,
 }
 
 impl Depthwise {
     pub fn new(stride: usize, input: Shape, output: Shape) -> Self {
         Self {
             stride,
-            input: Frame::padded(input, 1),
+            input,
             output,
+            zeros: vec![0.0; input.channels],
         }
     }
 
-    /// Where each output row's windows start in the input.
+    /// Some channels of the rows above, at and below `row` in one image.
     #[inline(always)]
-    fn rows(&self, images: usize) -> impl Iterator<Item = usize> {
-        (0..images).flat_map(move |image| {
-            (0..self.output.height).map(move |row| self.input.at(image, row * self.stride, 0))
-        })
+    fn rows<'a, S: Simd>(
+        &'a self,
+        lanes: Lanes<S>,
+        image: &'a [f32],
+        shape: Shape,
+        row: usize,
+    ) -> [Strip<S, &'a [f32]>; 3] {
+        let mut rows = [lanes.strip(&self.zeros, 0, shape.width); 3];
+        for (index, strip) in rows.iter_mut().enumerate() {
+            if (1..=shape.height).contains(&(row + index)) {
+                *strip = lanes.strip(
+                    &image[(row + index - 1) * shape.width * shape.channels..],
+                    shape.channels,
+                    shape.width,
+                );
+            }
+        }
+        rows
     }
 }
 
 impl Operator for Depthwise {
     fn frame(&self) -> Frame {
-        self.input
+        Frame::tight(self.input)
     }
 
     fn forward(&self, context: &mut Context, input: &[f32], output: &mut [f32]) {
@@ -48,137 +67,160 @@ impl Operator for Depthwise {
         if !to.add {
             to.weights.fill(0.0);
         }
-        weight_gradient(context.cpu, self, input, output_gradient, to.weights);
-        if let Some(gradient) = to.input {
-            input_gradient(
-                context.cpu,
-                self,
-                context.weights,
-                output_gradient,
-                gradient,
-            );
-        }
+        let inner = to
+            .input
+            .unwrap_or_else(|| context.scratch.input_tiles.resize(input.len()));
+        convolve_backward(
+            context.cpu,
+            self,
+            context.weights,
+            [input, output_gradient],
+            [inner, to.weights],
+        );
     }
 }
 
-/// Runs a body for each window along a row, with its nine vectors. At stride 1, six of them stay in
-/// registers from the window before.
-macro_rules! for_windows {
-    ($layer:expr, $lanes:expr, $input:expr, |$column:ident, $window:ident| $body:block) => {{
-        let (frame, stride) = (&$layer.input, $layer.stride);
-        let (step, len) = (frame.outer.channels, frame.outer.width);
-        let rows = [
-            $lanes.strip($input, step, len),
-            $lanes.strip(&$input[frame.row()..], step, len),
-            $lanes.strip(&$input[2 * frame.row()..], step, len),
-        ];
-        let mut $window = [rows[0].get(0); 9];
-        for row in 0..3 {
-            ($window[3 * row + 1], $window[3 * row + 2]) = (rows[row].get(0), rows[row].get(1));
-        }
-        for $column in 0..$layer.output.width {
-            let left = $column * stride;
-            for row in 0..3 {
-                ($window[3 * row], $window[3 * row + 1]) = match stride {
-                    1 => ($window[3 * row + 1], $window[3 * row + 2]),
-                    _ => (rows[row].get(left), rows[row].get(left + 1)),
-                };
-                $window[3 * row + 2] = rows[row].get(left + 2);
-            }
-            $body
-        }
-    }};
+/// Three columns of three vectors each.
+type Square<S> = [[Vector<S>; 3]; 3];
+
+#[inline(always)]
+fn taps<S: Simd>(lanes: Lanes<S>, weights: &[f32]) -> Square<S> {
+    let strip = lanes.strip(weights, weights.len() / 9, 9);
+    let mut taps = [[strip.get(0); 3]; 3];
+    for tap in 0..9 {
+        taps[tap % 3][tap / 3] = strip.get(tap);
+    }
+    taps
 }
 
-/// The nine taps of some channels.
-macro_rules! taps {
-    ($lanes:expr, $weights:expr, $channels:expr) => {{
-        let strip = $lanes.strip($weights, $channels, 9);
-        let mut taps = [strip.get(0); 9];
-        for (index, tap) in taps.iter_mut().enumerate() {
-            *tap = strip.get(index);
-        }
-        taps
-    }};
+/// One column of three rows, or zeros past their end.
+#[inline(always)]
+fn column<S: Simd>(rows: &[Strip<S, &[f32]>; 3], at: usize, zero: Vector<S>) -> [Vector<S>; 3] {
+    if at < rows[0].len() {
+        [rows[0].get(at), rows[1].get(at), rows[2].get(at)]
+    } else {
+        [zero; 3]
+    }
 }
 
 kernel! {
     fn convolve<S>(simd, layer: &Depthwise, weights: &[f32], input: &[f32], output: &mut [f32]) {
-        let Shape { width, channels, .. } = layer.output;
-        for (start, output) in layer.rows(output.len() / layer.output.size()).zip(output.chunks_mut(width * channels)) {
-            let input = &input[start..];
-            for_lanes!(simd, channels, |lanes| {
-                let taps = taps!(lanes, weights, channels);
-                let mut output = lanes.strip_mut(output, channels, width);
-                for_windows!(layer, lanes, input, |column, window| {
-                    let mut sums = [window[0] * taps[0], window[1] * taps[1], window[2] * taps[2]];
-                    for tap in 3..9 {
-                        sums[tap % 3] = window[tap].mul_add(taps[tap], sums[tap % 3]);
+        let (Shape { width, channels, .. }, zero) = (layer.output, Vector::splat(simd, 0.0));
+        for (image, output) in input.chunks(layer.input.size()).zip(output.chunks_mut(layer.output.size())) {
+            for (row, output) in output.chunks_mut(width * channels).enumerate() {
+                for_lanes!(simd, channels, |lanes| {
+                    let (taps, rows) = (taps(lanes, weights), layer.rows(lanes, image, layer.input, row * layer.stride));
+                    let mut output = lanes.strip_mut(output, channels, width);
+                    let mut window = [[zero; 3], [zero; 3], if layer.stride == 1 { column(&rows, 0, zero) } else { [zero; 3] }];
+                    for at in 0..width {
+                        window = match layer.stride {
+                            1 => [window[1], window[2], column(&rows, at + 1, zero)],
+                            _ => [window[2], column(&rows, 2 * at, zero), column(&rows, 2 * at + 1, zero)],
+                        };
+                        let mut sums = [zero; 3];
+                        for tap in 0..9 {
+                            sums[tap % 3] = window[tap / 3][tap % 3].mul_add(taps[tap / 3][tap % 3], sums[tap % 3]);
+                        }
+                        output.prefetch(at + width);
+                        output.set(at, sums[0] + sums[1] + sums[2]);
                     }
-                    output.set(column, sums[0] + sums[1] + sums[2]);
                 });
-            });
+            }
         }
     }
 }
 
 kernel! {
-    fn weight_gradient<S>(simd, layer: &Depthwise, input: &[f32], outer: &[f32], gradient: &mut [f32]) {
-        let Shape { width, channels, .. } = layer.output;
-        for (start, outer) in layer.rows(outer.len() / layer.output.size()).zip(outer.chunks(width * channels)) {
-            let input = &input[start..];
+    /// From `[input, output gradient]` to `[input gradient, weight gradient]`, in one pass.
+    fn convolve_backward<S>(simd, layer: &Depthwise, weights: &[f32], from: [&[f32]; 2], to: [&mut [f32]; 2]) {
+        let ([input, outer], [inner, gradient]) = (from, to);
+        let (Shape { height, width, channels }, zero) = (layer.input, Vector::splat(simd, 0.0));
+        for (line, (input, inner)) in input.chunks(width * channels).zip(inner.chunks_mut(width * channels)).enumerate() {
+            let (outer, row) = (&outer[line / height * layer.output.size()..], line % height);
             for_lanes!(simd, channels, |lanes| {
-                let outer = lanes.strip(outer, channels, width);
-                let mut sums = [Vector::splat(simd, 0.0); 9];
-                for_windows!(layer, lanes, input, |column, window| {
-                    let outer = outer.get(column);
-                    for tap in 0..9 {
-                        sums[tap] = window[tap].mul_add(outer, sums[tap]);
-                    }
-                });
+                let mut pass = RowPass {
+                    taps: taps(lanes, weights),
+                    sums: [[zero; 3]; 3],
+                    outer: layer.rows(lanes, outer, layer.output, row / layer.stride),
+                    input: lanes.strip(input, channels, width),
+                    inner: lanes.strip_mut(inner, channels, width),
+                    zero,
+                };
+                match (layer.stride, row % 2) {
+                    (1, _) => pass.at_stride_1(),
+                    (_, 0) => pass.at_stride_2(&[(1, 1)]),
+                    _ => pass.at_stride_2(&[(2, 1), (0, 2)]),
+                }
                 let mut gradient = lanes.strip_mut(gradient, channels, 9);
-                for (tap, sum) in sums.into_iter().enumerate() {
-                    gradient.add(tap, sum);
+                for tap in 0..9 {
+                    gradient.add(tap, pass.sums[tap % 3][tap / 3]);
                 }
             });
         }
     }
 }
 
-kernel! {
-    /// Fills each input row from the output rows whose windows cover it.
-    fn input_gradient<S>(simd, layer: &Depthwise, weights: &[f32], outer: &[f32], gradient: &mut [f32]) {
-        let Shape { width, channels, .. } = layer.output;
-        let (frame, stride, zero) = (&layer.input, layer.stride, Vector::splat(simd, 0.0));
-        let mut cleared = 0;
-        for (start, outer) in layer.rows(outer.len() / layer.output.size()).zip(outer.chunks(width * channels)) {
-            // Rows are cleared just before their first use, while they can stay in cache.
-            gradient[cleared..start + 3 * frame.row()].fill(0.0);
-            cleared = start + 3 * frame.row();
-            for_lanes!(simd, channels, |lanes| {
-                let (taps, outer) = (taps!(lanes, weights, channels), lanes.strip(outer, channels, width));
-                for row in 0..3 {
-                    let mut to = lanes.strip_mut(&mut gradient[start + row * frame.row()..], channels, frame.outer.width);
-                    let (left, middle, right) = (taps[3 * row], taps[3 * row + 1], taps[3 * row + 2]);
-                    if stride == 1 {
-                        let (mut next, mut after) = (zero, zero);
-                        for column in 0..width {
-                            let outer = outer.get(column);
-                            to.add(column, outer.mul_add(left, next));
-                            (next, after) = (outer.mul_add(middle, after), outer * right);
-                        }
-                        to.add(width, next);
-                    } else {
-                        for column in 0..width {
-                            let outer = outer.get(column);
-                            to.add(column * stride, outer * left);
-                            to.add(column * stride + 1, outer * middle);
-                            to.add(column * stride + 2, outer * right);
-                        }
-                    }
-                }
-            });
+/// The backward pass of some channels along one input row.
+struct RowPass<'a, S: Simd> {
+    taps: Square<S>,
+    /// The gradients of the taps.
+    sums: Square<S>,
+    /// The output's gradient, in the rows around this one.
+    outer: [Strip<S, &'a [f32]>; 3],
+    input: Strip<S, &'a [f32]>,
+    inner: Strip<S, &'a mut [f32]>,
+    zero: Vector<S>,
+}
+
+impl<S: Simd> RowPass<'_, S> {
+    /// Sends back one column of the output's gradient through one column of taps. `links` pairs
+    /// each row of taps with its row of the gradient.
+    #[inline(always)]
+    fn send(
+        &mut self,
+        value: Vector<S>,
+        outer: [Vector<S>; 3],
+        tap: usize,
+        links: &[(usize, usize)],
+    ) -> Vector<S> {
+        let mut inner = Vector::splat(value.0, -0.0);
+        for &(row, source) in links {
+            inner = outer[source].mul_add(self.taps[tap][row], inner);
+            self.sums[tap][row] = outer[source].mul_add(value, self.sums[tap][row]);
         }
-        gradient[cleared..].fill(0.0);
+        inner
+    }
+
+    #[inline(always)]
+    fn at_stride_1(&mut self) {
+        const LINKS: &[(usize, usize)] = &[(2, 0), (1, 1), (0, 2)];
+        let (mut left, mut middle) = ([self.zero; 3], column(&self.outer, 0, self.zero));
+        for at in 0..self.input.len() {
+            let (value, right) = (self.input.get(at), column(&self.outer, at + 1, self.zero));
+            let inner = self.send(value, left, 2, LINKS)
+                + self.send(value, middle, 1, LINKS)
+                + self.send(value, right, 0, LINKS);
+            self.inner.set(at, inner);
+            (left, middle) = (middle, right);
+        }
+    }
+
+    /// An even column lies under the middle of one window, and an odd one under the edges of two.
+    #[inline(always)]
+    fn at_stride_2(&mut self, links: &[(usize, usize)]) {
+        let mut outer = column(&self.outer, 0, self.zero);
+        for at in (0..self.input.len()).step_by(2) {
+            let inner = self.send(self.input.get(at), outer, 1, links);
+            self.inner.set(at, inner);
+            if at + 1 < self.input.len() {
+                let (value, next) = (
+                    self.input.get(at + 1),
+                    column(&self.outer, at / 2 + 1, self.zero),
+                );
+                let inner = self.send(value, outer, 2, links) + self.send(value, next, 0, links);
+                self.inner.set(at + 1, inner);
+                outer = next;
+            }
+        }
     }
 }

@@ -5,9 +5,10 @@ use rayon::prelude::*;
 use super::frame::Frame;
 use super::memory::{Buffer, Scratch, Workspace};
 use super::norm::{Affine, Moments, Statistics, Sums, unbias};
-use super::operator::{Context, Direction, Operator, Schedule, Setup, span};
+use super::operator::{Context, Direction, Operator, Setup};
 use super::program::{Input, Program, Step};
 use super::reader::{Reader, read};
+use super::schedule::{Schedule, span};
 
 /// The values of a program's maps for one batch.
 pub(super) struct Maps<'a> {
@@ -34,10 +35,20 @@ impl<'a> Maps<'a> {
         }
     }
 
-    pub fn reader<'b>(&'b self, input: &'b Input, affine: &'b Affine) -> Reader<'b> {
+    pub fn reader<'b>(
+        &'b self,
+        input: &Input,
+        affine: &'b Affine,
+        schedule: &Schedule,
+    ) -> Reader<'b> {
         let pitch = self.program.maps[input.map].shape.channels;
         Reader {
-            input,
+            input: Input {
+                shape: schedule.band(input.shape),
+                ..*input
+            },
+            bands: schedule.bands,
+            first_band: 0,
             affine,
             values: self.get(input.map),
             pitch,
@@ -89,16 +100,24 @@ impl Ready {
         if output.is_empty() {
             output = setup.workspace.take(setup.images * shape.size());
         }
+        let shape = self.schedule.band(shape);
         let readers: Vec<Reader> = step
             .inputs()
             .zip(&self.affines)
-            .map(|(input, affine)| maps.reader(input, affine))
+            .map(|(input, affine)| maps.reader(input, affine, &self.schedule))
             .collect();
         let work = |(share, (output, scratch)): (usize, (&mut [f32], &mut Scratch))| {
             let mut sums = Sums::default();
             for (local, images) in self.schedule.chunks(share) {
-                let output = &mut output[span(&local, shape)];
+                let (output, later) =
+                    output[span(&local, shape).start..].split_at_mut(local.len() * shape.size());
                 if let Some(operator) = &self.operator {
+                    let next = self.schedule.after(&images);
+                    let upcoming = [
+                        readers[0].upcoming(&next),
+                        &later[..next.len() * shape.size()],
+                    ];
+                    scratch.operator.lookahead.plan(upcoming);
                     let input = readers[0].images(images.clone()).framed(
                         cpu,
                         &operator.frame(),

@@ -1,5 +1,6 @@
 //! How a chunk of images lies in a buffer, padding included.
 
+use super::memory::LINE;
 use crate::data::Shape;
 
 /// Images of `shape`, each set into a larger rectangle.
@@ -66,28 +67,43 @@ impl Frame {
 
     /// Cuts `images` images into short runs of pixels that are evenly spaced in the frame.
     ///
-    /// With `by_image`, no run spans two images.
+    /// With `by_image`, no run spans two images. With `may_fold`, a run may count [`fold`] pixels as one.
     #[inline(always)]
-    pub fn runs(&self, images: usize, by_image: bool) -> Runs {
-        let total = images * self.shape.pixels();
+    pub fn runs(&self, images: usize, by_image: bool, may_fold: bool) -> Runs {
+        let (total, channels) = (images * self.shape.pixels(), self.shape.channels);
         let (line, lines) = match (self.has_border(), by_image) {
             (true, _) => (self.shape.width, self.shape.height),
             (false, true) => (self.shape.pixels(), 1),
             (false, false) => (total, 1),
         };
-        // A kernel takes a run channel group by channel group; a page or so keeps that sequential.
-        let longest = (1024 / self.shape.channels).max(4);
+        let most = if may_fold && self.outer.channels == channels {
+            fold(channels)
+        } else {
+            1
+        };
+        let fold = most.min(1 << line.trailing_zeros());
+        let lead = (1024 / (fold * channels)).max(4);
         Runs {
             frame: *self,
             total,
             line,
             lines,
-            longest,
+            fold,
+            lead,
             pixel: 0,
             image: 0,
             row: 0,
             column: 0,
         }
+    }
+}
+
+/// How many pixels of few channels to treat as one, so that they fill whole vectors: a power of two.
+pub(super) fn fold(channels: usize) -> usize {
+    if channels < 4 * LINE {
+        LINE >> channels.trailing_zeros().min(LINE.ilog2())
+    } else {
+        1
     }
 }
 
@@ -97,6 +113,7 @@ pub(super) struct Run {
     pub pixel: usize,
     /// Its offset in the frame.
     pub framed: usize,
+    /// In folded pixels.
     pub len: usize,
 }
 
@@ -105,7 +122,10 @@ pub(super) struct Runs {
     total: usize,
     line: usize,
     lines: usize,
-    longest: usize,
+    pub fold: usize,
+    /// The longest run, and so how far ahead to prefetch. A kernel takes a run channel group by
+    /// channel group, which the processor's own prefetcher does not follow.
+    pub lead: usize,
     pixel: usize,
     image: usize,
     row: usize,
@@ -120,7 +140,7 @@ impl Iterator for Runs {
         if self.pixel == self.total {
             return None;
         }
-        let len = self.longest.min(self.line - self.column);
+        let len = (self.lead * self.fold).min(self.line - self.column);
         let framed = self.frame.at(
             self.image,
             self.row + self.frame.padding,
@@ -130,7 +150,7 @@ impl Iterator for Runs {
             image: self.image,
             pixel: self.pixel,
             framed,
-            len,
+            len: len >> self.fold.ilog2(),
         };
         self.pixel += len;
         self.column += len;

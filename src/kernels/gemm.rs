@@ -8,7 +8,8 @@ use std::ops::Range;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::memory::{Buffer, LINE};
+use super::lookahead::{Cursor, Lookahead};
+use super::memory::{LINE, OperatorScratch};
 use super::simd::{Cpu, Lanes, Vector, kernel};
 
 /// The rows of the right matrix that one pass covers.
@@ -111,7 +112,7 @@ impl Product<'_> {
         parallel: bool,
         values: &mut [f32],
         rows: Axis,
-        packed: &mut Buffer,
+        scratch: &mut OperatorScratch,
     ) {
         let [m, k, n] = self.size;
         if k == 0 && !self.add {
@@ -132,14 +133,22 @@ impl Product<'_> {
         };
         let threads = rayon::current_num_threads();
         if !(parallel && threads > 1 && m * k * n >= PARALLEL_WORK && rows.is_disjoint(m, n)) {
-            return block(cpu, self, output, [0..m, 0..n], packed.resize(BLOCK));
+            return block(
+                cpu,
+                self,
+                output,
+                [0..m, 0..n],
+                scratch.packed.resize(BLOCK),
+                &mut scratch.lookahead,
+            );
         }
         // Splitting the columns first lets each thread pack a different part of the right matrix.
         let width = n.div_ceil(threads).next_multiple_of(4 * LINE);
         let across = n.div_ceil(width);
         let height = m.div_ceil(threads / across);
-        let scratch = packed.resize(BLOCK * across * m.div_ceil(height));
         scratch
+            .packed
+            .resize(BLOCK * across * m.div_ceil(height))
             .par_chunks_mut(BLOCK)
             .enumerate()
             .for_each(|(part, packed)| {
@@ -150,6 +159,7 @@ impl Product<'_> {
                     output,
                     [top..m.min(top + height), left..n.min(left + width)],
                     packed,
+                    &mut Lookahead::default(),
                 );
             });
     }
@@ -168,7 +178,7 @@ impl Product<'_> {
 
 kernel! {
     /// Computes the given rows and columns of a product.
-    fn block<S>(simd, product: &Product, output: &Output, part: [Range<usize>; 2], packed: &mut [f32]) {
+    fn block<S>(simd, product: &Product, output: &Output, part: [Range<usize>; 2], packed: &mut [f32], lookahead: &mut Lookahead) {
         let [rows, columns] = part;
         let k = product.size[1];
         let panel = S::F32_LANES * if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
@@ -179,6 +189,8 @@ kernel! {
         let span = if in_place.is_some() { columns.len() } else { BLOCK / depth / panel * panel };
         let vectors = columns.len().min(panel).div_ceil(S::F32_LANES);
         let tallest = if 9 * vectors < S::REGISTER_COUNT { 8 } else { 6 };
+        // About a cache line for each twelve cycles, which is what memory can deliver.
+        let pace = if vectors > 1 { LINE } else { LINE / 2 };
         let mut offsets = [0; DEPTH];
         for top in (0..k).step_by(depth) {
             let inner = top..k.min(top + depth);
@@ -211,6 +223,7 @@ kernel! {
                             rows: row..row + height,
                             columns: first..first + width,
                             add: product.add || top > 0,
+                            ahead: lookahead.take(inner.len(), pace),
                         };
                         tile.compute(simd);
                         first += panel;
@@ -306,6 +319,8 @@ struct Tile<'a> {
     rows: Range<usize>,
     columns: Range<usize>,
     add: bool,
+    /// Takes a step with each column of `left`.
+    ahead: Cursor,
 }
 
 impl Tile<'_> {
@@ -347,8 +362,9 @@ impl Tile<'_> {
         }
         let zero = Vector::splat(simd, 0.0);
         let mut sums = [[zero; WIDTH]; HEIGHT];
-        let mut right = self.right.as_ptr();
+        let (mut right, mut ahead) = (self.right.as_ptr(), self.ahead);
         for &offset in self.offsets {
+            ahead.step();
             let mut factors = [zero; WIDTH];
             for column in 0..WIDTH {
                 // SAFETY: the assertion above covers the last of these rows.
@@ -364,18 +380,32 @@ impl Tile<'_> {
             right = right.wrapping_add(self.stride);
         }
         let last = Lanes::new(simd, 0, self.columns.len() - (WIDTH - 1) * lanes);
-        for row in 0..HEIGHT {
-            if row < self.rows.len() {
-                let start = self.output.rows.at(self.rows.start + row) + self.columns.start;
-                for column in 0..WIDTH {
-                    let part = if column + 1 == WIDTH { last } else { whole };
-                    // SAFETY: `Product::write` checked the output's bounds, and this tile is ours.
-                    unsafe {
-                        let to = self.output.values.add(start + column * lanes);
-                        let sum = sums[row][column];
-                        part.write(to, if self.add { part.read(to) + sum } else { sum });
-                    }
+        // Written out, because a loop here would keep the sums in memory rather than in registers.
+        macro_rules! store {
+            ($($row:literal)*) => {$(
+                if $row < HEIGHT && $row < self.rows.len() {
+                    self.store(whole, last, $row, sums[$row % HEIGHT]);
                 }
+            )*};
+        }
+        store!(0 1 2 3 4 5 6 7);
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, const WIDTH: usize>(
+        &self,
+        whole: Lanes<S>,
+        last: Lanes<S>,
+        row: usize,
+        sums: [Vector<S>; WIDTH],
+    ) {
+        let start = self.output.rows.at(self.rows.start + row) + self.columns.start;
+        for (column, sum) in sums.into_iter().enumerate() {
+            let part = if column + 1 == WIDTH { last } else { whole };
+            // SAFETY: `Product::write` checked the output's bounds, and this tile is ours.
+            unsafe {
+                let to = self.output.values.add(start + column * S::F32_LANES);
+                part.write(to, if self.add { part.read(to) + sum } else { sum });
             }
         }
     }

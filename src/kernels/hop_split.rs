@@ -3,7 +3,7 @@
 //! Comparing a vector of columns with each threshold is exact at ties, and at the usual 16 bins it
 //! is quicker than finding each value's bin and counting it there.
 
-use super::simd::{Vector, for_lanes, kernel};
+use super::simd::{Vector, for_lanes, kernel, prefetch};
 
 /// The rows that are compared with a threshold while it is in a register.
 const ROWS: usize = 8;
@@ -11,15 +11,14 @@ const ROWS: usize = 8;
 kernel! {
     /// Widens `lowest` and `highest`, column by column, to take in `rows`.
     pub(crate) fn widen_ranges<S>(simd, rows: &[&[f32]], lowest: &mut [f32], highest: &mut [f32]) {
-        for rows in rows.chunks(ROWS) {
+        for (at, row) in rows.iter().enumerate() {
+            let mut ahead = rows.get(at + 1).unwrap_or(row).as_ptr();
             for_lanes!(simd, lowest.len(), |lanes| {
-                let (mut low, mut high) = (lanes.load(lowest), lanes.load(highest));
-                for row in rows {
-                    let values = lanes.load(row);
-                    (low, high) = (low.min(values), high.max(values));
-                }
-                lanes.store(lowest, low);
-                lanes.store(highest, high);
+                prefetch::<false>(ahead);
+                ahead = ahead.wrapping_add(S::F32_LANES);
+                let values = lanes.load(row);
+                lanes.store(lowest, lanes.load(lowest).min(values));
+                lanes.store(highest, lanes.load(highest).max(values));
             });
         }
     }
@@ -30,7 +29,8 @@ kernel! {
     /// `thresholds` and `sums` are `[threshold, column]`.
     pub(crate) fn add_above<S>(simd, rows: &[&[f32]], weights: &[f32], thresholds: &[f32], sums: &mut [f32]) {
         let zero = Vector::splat(simd, 0.0);
-        for (rows, weights) in rows.chunks(ROWS).zip(weights.chunks(ROWS)) {
+        let next = rows.chunks(ROWS).skip(1).chain([&[][..]]);
+        for ((rows, weights), next) in rows.chunks(ROWS).zip(weights.chunks(ROWS)).zip(next) {
             let (columns, count) = (rows[0].len(), thresholds.len() / rows[0].len());
             // A short block is made up with rows of no weight.
             let (mut block, mut block_weights) = ([rows[0]; ROWS], [zero; ROWS]);
@@ -38,6 +38,9 @@ kernel! {
                 (block[at], block_weights[at]) = (row, Vector::splat(simd, weight));
             }
             for_lanes!(simd, columns, |lanes| {
+                for row in next {
+                    lanes.strip(row, 0, 1).prefetch(0);
+                }
                 let mut values = [zero; ROWS];
                 for (value, row) in values.iter_mut().zip(block) {
                     *value = lanes.load(row);

@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapMut;
 
+use super::lookahead::Lookahead;
+
 /// The `f32` in a cache line, which is also the widest vector.
 pub(crate) const LINE: usize = 16;
 
@@ -60,6 +62,7 @@ impl DerefMut for Buffer {
 #[derive(Debug, Default)]
 pub(super) struct OperatorScratch {
     pub packed: Buffer,
+    pub lookahead: Lookahead,
     pub input_tiles: Buffer,
     pub output_tiles: Buffer,
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::frame::Frame;
+use super::frame::{Frame, fold};
 use super::program::Input;
 use super::simd::{Cpu, Vector, for_lanes, kernel};
 use crate::data::Shape;
@@ -104,7 +104,7 @@ pub(super) enum Statistics<'a> {
     Running(&'a [f32]),
 }
 
-/// An input's bias and BatchNorm, folded into `x · scale + shift`.
+/// An input's bias and BatchNorm, as `x · scale + shift`. The public vectors repeat for [`fold`] pixels.
 #[derive(Debug)]
 pub(super) struct Affine {
     pub scale: Vec<f32>,
@@ -117,16 +117,16 @@ pub(super) struct Affine {
 
 impl Affine {
     pub fn new(input: &Input, weights: &[f32], statistics: Statistics) -> Self {
-        let channels = input.shape.channels;
+        let (channels, fold) = (input.shape.channels, fold(input.shape.channels));
         let bias = input.bias.map_or_else(
             || vec![0.0; channels],
             |at| weights[at..][..channels].to_vec(),
         );
         let Some(norm) = input.norm else {
             return Self {
-                scale: vec![1.0; channels],
-                shift: bias,
-                mean: vec![0.0; channels],
+                scale: vec![1.0; fold * channels],
+                shift: bias.repeat(fold),
+                mean: vec![0.0; fold * channels],
                 precision: vec![],
             };
         };
@@ -156,13 +156,13 @@ impl Affine {
             .zip(&precision)
             .map(|(gamma, precision)| gamma * precision)
             .collect();
-        let shift = (0..channels)
+        let shift: Vec<f32> = (0..channels)
             .map(|channel| beta[channel] - mean[channel] * scale[channel])
             .collect();
         Self {
-            scale,
-            shift,
-            mean,
+            scale: scale.repeat(fold),
+            shift: shift.repeat(fold),
+            mean: mean.repeat(fold),
             precision,
         }
     }
@@ -177,7 +177,8 @@ impl Affine {
         correction: &mut Correction,
     ) {
         let channels = input.shape.channels;
-        let (sum, moment) = sums.split_at(channels);
+        let (sum, moment) = sums.split_at(self.scale.len());
+        let (sum, moment) = (unfold(sum, channels), unfold(moment, channels));
         match (input.norm, input.bias) {
             // The batch's mean absorbs a bias before BatchNorm, so that bias has no gradient.
             (Some(norm), _) => {
@@ -200,6 +201,18 @@ impl Affine {
             (None, None) => {}
         }
     }
+}
+
+/// The totals, channel by channel, of sums that were taken over folded pixels.
+fn unfold(sums: &[f32], channels: usize) -> Vec<f32> {
+    let mut totals = sums[..channels].to_vec();
+    for part in sums[channels..].chunks(channels) {
+        totals
+            .iter_mut()
+            .zip(part)
+            .for_each(|(total, part)| *total += part);
+    }
+    totals
 }
 
 /// What a map's gradient still lacks: `offset + slope · x` in each channel.
@@ -227,14 +240,19 @@ kernel! {
         simd, correction: &Correction, map: [&[f32]; 2], pitch: usize, channels: Range<usize>, to: &mut [f32],
     ) {
         let (first, width) = (channels.start, channels.len());
-        for run in Frame::tight(Shape::flat(width)).runs(to.len() / width, false) {
+        let runs = Frame::tight(Shape::flat(width)).runs(to.len() / width, false, pitch == width);
+        let (fold, lead) = (runs.fold, runs.lead);
+        let [offset, slope] = [&correction.offset, &correction.slope].map(|terms| terms[channels.clone()].repeat(fold));
+        for run in runs {
             let start = run.pixel * pitch + first;
             let (values, gradient, to) = (&map[0][start..], &map[1][start..], &mut to[run.framed..]);
-            for_lanes!(simd, width, |lanes| {
-                let (offset, slope) = (lanes.load(&correction.offset[first..]), lanes.load(&correction.slope[first..]));
-                let (values, gradient) = (lanes.strip(values, pitch, run.len), lanes.strip(gradient, pitch, run.len));
-                let mut to = lanes.strip_mut(to, width, run.len);
+            for_lanes!(simd, fold * width, |lanes| {
+                let (offset, slope) = (lanes.load(&offset), lanes.load(&slope));
+                let (values, gradient) = (lanes.strip(values, fold * pitch, run.len), lanes.strip(gradient, fold * pitch, run.len));
+                let mut to = lanes.strip_mut(to, fold * width, run.len);
                 for pixel in 0..run.len {
+                    values.prefetch(pixel + lead);
+                    gradient.prefetch(pixel + lead);
                     to.set(pixel, values.get(pixel).mul_add(slope, offset) + gradient.get(pixel));
                 }
             });

@@ -1,8 +1,6 @@
-//! What every step's operator offers, and how a batch is shared among threads.
+//! What every step's operator offers.
 
 use std::ops::Range;
-
-use rayon::prelude::*;
 
 use super::conv::Conv;
 use super::depthwise::Depthwise;
@@ -12,14 +10,9 @@ use super::gemm::{Axis, Product};
 use super::memory::{Buffer, OperatorScratch, Workspace};
 use super::pool::Pool;
 use super::program::{Operation, Program, Step};
+use super::schedule::Schedule;
 use super::simd::Cpu;
 use super::winograd::Winograd;
-use crate::data::Shape;
-
-/// The values in a chunk's input and output together. Their copies then fit the L2 cache.
-const CHUNK: usize = 48 << 10;
-/// Steps on fewer values are not worth waking a thread for.
-const PARALLEL_VALUES: usize = 16 << 10;
 
 /// Computes one step on a chunk of images. The input is in [`Self::frame`]; the output is tight.
 pub(super) trait Operator: Send + Sync {
@@ -76,13 +69,7 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub fn multiply(&mut self, product: Product, values: &mut [f32], rows: Axis) {
-        product.write(
-            self.cpu,
-            self.parallel,
-            values,
-            rows,
-            &mut self.scratch.packed,
-        );
+        product.write(self.cpu, self.parallel, values, rows, self.scratch);
     }
 }
 
@@ -121,32 +108,33 @@ impl Setup<'_> {
                 // Enough rows in each product to pay for reading the weights.
                 let rows = input.channels.midpoint(output.channels).min(128);
                 if Winograd::suits(window, input, output, self.images) {
-                    schedule = Schedule::of_product(
-                        self.images,
-                        values,
-                        4 * weights.len(),
-                        rows.div_ceil(Winograd::tiles(input)),
-                    );
+                    let least = rows.div_ceil(Winograd::tiles(input));
+                    schedule = Schedule::of_product(self.images, values, 4 * weights.len(), least);
                     Box::new(Winograd::new(self, [input, output], weights, direction))
                 } else {
-                    schedule = Schedule::of_product(
-                        self.images,
-                        values,
-                        weights.len(),
-                        (2 * rows).div_ceil(output.pixels()),
-                    );
+                    let least = (2 * rows).div_ceil(output.pixels());
+                    schedule = Schedule::of_product(self.images, values, weights.len(), least);
+                    schedule = schedule.in_bands(window, [input, output], rows / 2);
+                    let shapes = [input, output].map(|shape| schedule.band(shape));
                     Box::new(Conv::new(
                         self,
                         window,
-                        [input, output],
+                        shapes,
                         weights,
                         (&schedule, direction),
                     ))
                 }
             }
             Operation::Depthwise { stride } => Box::new(Depthwise::new(stride, input, output)),
-            Operation::MaxPool(window) => Box::new(Pool::max(window, input, output)),
-            Operation::MeanPool(window) => Box::new(Pool::mean(window, input, output)),
+            Operation::MaxPool(window) | Operation::MeanPool(window) => {
+                schedule = schedule.in_bands(window, [input, output], 1);
+                let pool = if matches!(step.operation, Operation::MaxPool(_)) {
+                    Pool::max
+                } else {
+                    Pool::mean
+                };
+                Box::new(pool(window, schedule.band(input), schedule.band(output)))
+            }
             Operation::Sigmoid => Box::new(Sigmoid(input)),
             Operation::Dropout { rate, index } => match self.dropout.get(index) {
                 Some(keys) => Box::new(Dropout::new(input, rate, keys.clone())),
@@ -156,86 +144,4 @@ impl Setup<'_> {
         };
         (Some(operator), schedule)
     }
-}
-
-/// How a batch is cut: into a share for each thread, and each share into chunks.
-///
-/// The cuts depend only on sizes and the thread count, so sums are always taken in the same order.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Schedule {
-    images: usize,
-    pub share: usize,
-    pub chunk: usize,
-}
-
-impl Schedule {
-    fn by_images(images: usize, values: usize, least: usize) -> Self {
-        let threads = rayon::current_num_threads()
-            .min(images * values / PARALLEL_VALUES)
-            .max(1);
-        let share = images.div_ceil(threads);
-        let chunks = share.div_ceil((CHUNK / values).max(least));
-        Self {
-            images,
-            share,
-            chunk: share.div_ceil(chunks),
-        }
-    }
-
-    /// Where the weights outweigh a thread's images, threads share the weights instead.
-    fn of_product(images: usize, values: usize, weights: usize, least: usize) -> Self {
-        let schedule = Self::by_images(images, values, least);
-        match weights > CHUNK && weights > schedule.share * values {
-            true => Self {
-                images,
-                share: images,
-                chunk: images,
-            },
-            false => schedule,
-        }
-    }
-
-    /// Whether one caller takes the whole batch, which leaves the other threads to its operator.
-    pub fn is_single(&self) -> bool {
-        self.share == self.images
-    }
-
-    pub fn shares(&self) -> usize {
-        self.images.div_ceil(self.share)
-    }
-
-    /// The chunks of a share, each as its images within the share and within the batch.
-    pub fn chunks(&self, share: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        let (first, chunk) = (share * self.share, self.chunk);
-        let len = self.share.min(self.images - first);
-        (0..len).step_by(chunk).map(move |start| {
-            let end = len.min(start + chunk);
-            (start..end, first + start..first + end)
-        })
-    }
-}
-
-/// Calls `work` on the numbered parts of `values`, on all threads if `parallel`.
-pub(super) fn for_parts(
-    parallel: bool,
-    values: &mut [f32],
-    len: usize,
-    work: impl Fn(usize, &mut [f32]) + Sync,
-) {
-    if parallel && values.len() >= PARALLEL_VALUES {
-        values
-            .par_chunks_mut(len)
-            .enumerate()
-            .for_each(|(index, part)| work(index, part));
-    } else {
-        values
-            .chunks_mut(len)
-            .enumerate()
-            .for_each(|(index, part)| work(index, part));
-    }
-}
-
-/// The values of some images of `shape`.
-pub(super) fn span(images: &Range<usize>, shape: Shape) -> Range<usize> {
-    images.start * shape.size()..images.end * shape.size()
 }

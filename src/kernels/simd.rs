@@ -250,6 +250,33 @@ impl<S: Simd, B> Strip<S, B> {
         // SAFETY: `new` checked that the last vector, and so each one, lies in the slice.
         unsafe { self.lanes.read(self.start.add(index * self.step)) }
     }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Prefetches a vector, which may lie past the strip's end.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        prefetch::<false>(self.start.wrapping_add(index * self.step));
+    }
+}
+
+/// Asks for the cache line at an address, which need not be valid. A line that is needed only
+/// `LATER` stays out of the first-level cache.
+#[inline(always)]
+pub(crate) fn prefetch<const LATER: bool>(address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, and it never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match LATER {
+            true => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+            false => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+        }
+    }
+    let _ = address;
 }
 
 impl<S: Simd> Strip<S, &mut [f32]> {

@@ -10,8 +10,9 @@ use super::conv::transpose_matrix;
 use super::frame::Frame;
 use super::gemm::{Axis, Matrix, Product};
 use super::memory::{Buffer, LINE, OperatorScratch};
-use super::operator::{Context, Direction, Gradients, Operator, Setup, for_parts};
+use super::operator::{Context, Direction, Gradients, Operator, Setup};
 use super::program::Window;
+use super::schedule::for_parts;
 use super::simd::{Cpu, Vector, for_lanes, kernel};
 use crate::data::Shape;
 

@@ -110,6 +110,15 @@ impl Default for Backend {
 }
 
 impl Backend {
+    /// Runs one step or one batch of inference, with the threads at the ready if it uses our kernels.
+    pub fn attended<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.kernels.is_some() {
+            crate::threads::attended(work)
+        } else {
+            work()
+        }
+    }
+
     pub fn vector(&self, values: Vec<f32>) -> Tensor<1> {
         let len = values.len();
         Tensor::from_data(TensorData::new(values, [len]), &self.burn)

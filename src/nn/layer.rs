@@ -14,7 +14,7 @@ pub enum Layer {
         stride: usize,
         padding: usize,
     },
-    /// A 3×3 convolution of each channel alone, with padding 1 and no bias.
+    /// A 3×3 convolution of each channel alone, with padding 1, stride 1 or 2, and no bias.
     Depthwise {
         stride: usize,
     },

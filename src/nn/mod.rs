@@ -48,8 +48,9 @@ pub(crate) fn classify(
     ensure_equal("size of a sample", shape, inputs.shape())?;
     let rows = Vec::from_iter(0..inputs.len());
     let batches = rows.chunks(samples::inference_batch(shape));
-    let batches =
-        batches.map(|rows| logits(backend.matrix(scaler.apply(inputs, rows, &[]), shape.size())));
+    let batches = batches.map(|rows| {
+        backend.attended(|| logits(backend.matrix(scaler.apply(inputs, rows, &[]), shape.size())))
+    });
     let mut values = crate::threads::on_worker(|| batches.collect::<Result<Vec<_>>>())?.concat();
     for row in values.chunks_mut(names.len()) {
         let largest = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);

@@ -8,7 +8,7 @@ use super::Layer;
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::{Result, ensure, ensure_share, ensure_some};
-use crate::kernels::{Activation, Input, Map, Norm, Operation, Program, Step, Window};
+use crate::kernels::{Activation, CHUNK, Input, Map, Norm, Operation, Program, Step, Window};
 
 /// The most values in one map of one image, and in the weights. The kernels' offsets are 32-bit.
 const LARGEST_MAP: usize = 1 << 24;
@@ -101,6 +101,12 @@ impl Compiler {
                 self.conv(input, window, channels, he(window, channels))
             }
             Layer::Depthwise { stride } => {
+                ensure(
+                    stride == 1 || stride == 2,
+                    "a depthwise stride",
+                    "1 or 2",
+                    stride,
+                )?;
                 let window = Window::square(3, stride, 1);
                 let output = slide(window, shape, shape.channels)?;
                 let weights = self.parameter(9 * shape.channels, he(window, shape.channels))?;
@@ -137,7 +143,19 @@ impl Compiler {
                 self.pool(input, Operation::MeanPool, Window::square(size, stride, 0))
             }
             Layer::GlobalPool if shape.pixels() == 1 => Ok(input),
-            Layer::GlobalPool => self.pool(input, Operation::MeanPool, Window::whole(shape)),
+            Layer::GlobalPool => {
+                // Rows first, where the kernels do better to take the map in bands.
+                let rows = Window {
+                    height: 1,
+                    ..Window::whole(shape)
+                };
+                let input = if shape.size() > CHUNK {
+                    self.pool(input, Operation::MeanPool, rows)?
+                } else {
+                    input
+                };
+                self.pool(input, Operation::MeanPool, Window::whole(input.shape))
+            }
             Layer::Dropout(rate) => {
                 ensure_share("dropout", rate)?;
                 self.dropouts.push(shape.size());

@@ -146,7 +146,7 @@ fn random_layers(channels: usize, generator: &mut Generator) -> Vec<Layer> {
             padding: pick(&[0, 1, 3], generator),
         }],
         4 => vec![Depthwise {
-            stride: pick(&[1, 1, 2, 3], generator),
+            stride: pick(&[1, 2], generator),
         }],
         5 => vec![
             pick(
@@ -264,6 +264,18 @@ fn kernels_agree_where_threads_share_the_weights_or_take_many_chunks() {
             &[1, 13],
         ),
         (vec![crate::slab_block(16)], Shape::new(14, 14, 16), &[11]),
+        // Images that are cut into bands.
+        (vec![crate::slab_block(24)], Shape::new(24, 22, 24), &[1, 3]),
+        (
+            vec![
+                Layer::conv(50, 1, 1),
+                Norm,
+                Layer::max_pool(2),
+                Layer::conv(6, 2, 2),
+            ],
+            Shape::new(64, 60, 3),
+            &[3],
+        ),
     ];
     for (layers, shape, batches) in cases {
         for (&images, threads) in batches.iter().flat_map(|images| [(images, 2), (images, 5)]) {

@@ -117,11 +117,10 @@ impl<M: Model> Task<'_, M> {
                     );
                     order = shuffled.into_iter().map(|at| self.train.rows[at]).collect();
                 }
-                self.step(
-                    state,
-                    &order[batch * len / batches..(batch + 1) * len / batches],
-                    &workspace,
-                );
+                let rows = &order[batch * len / batches..(batch + 1) * len / batches];
+                self.train
+                    .backend
+                    .attended(|| self.step(state, rows, &workspace));
                 let note = if batch + 1 == batches || state.step == steps {
                     describe(self.end_epoch(state, batch + 1)?)
                 } else if reported.elapsed() > REPORT_INTERVAL {

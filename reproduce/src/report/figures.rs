@@ -93,9 +93,11 @@ fn trade_off(prefix: &str, entries: &[Entry], metric: Metric) -> Result<Option<D
         .map(ToString::to_string)
         .collect::<Vec<_>>()
         .join(" and ");
-    let title = format!("Accuracy against {noun}: {}, {budgets}", entries[0].setting.title);
-    let mut chart = TradeOff::new(&title, axis)
-        .sources("measured", "the paper");
+    let title = format!(
+        "Accuracy against {noun}: {}, {budgets}",
+        entries[0].setting.title
+    );
+    let mut chart = TradeOff::new(&title, axis).sources("measured", "the paper");
     let mut has_measurement = false;
     for entry in entries {
         let [score, cost] =
