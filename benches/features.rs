@@ -1,16 +1,13 @@
-//! Times PixelHop++ and DFT through the public API. `benches/compare` drives it.
-//!
-//! Arguments: `CASE... [--threads N] [--dump DIR]`, or `--list`. Prints `case,sublearn,ms,peak_mb`:
-//! the median of five runs, and the most resident memory beyond the input and the output.
-//! `--dump` writes the results for `peers/features.py --check`.
+//! Times PixelHop++ and DFT through the public API: the median of five runs, and the most resident
+//! memory beyond the input and the output. `--dump` writes the results for `peers/features.py --check`.
 
-use std::path::PathBuf;
+mod harness;
+
 use std::time::Instant;
 
+use harness::{Outcome, median, peak_mb};
 use rayon::prelude::*;
-use sublearn::{Dataset, Dft, Features, Images, PixelHopPlusPlus, save, with_threads};
-
-type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+use sublearn::{Dataset, Dft, Features, Images, PixelHopPlusPlus, save};
 
 enum Work {
     /// Fits on this many training images, then transforms them and this many test images.
@@ -68,18 +65,6 @@ impl Meter {
     }
 }
 
-fn peak_mb() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kb = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse()
-            .ok()
-    });
-    kb.unwrap_or(f64::NAN) / 1024.0
-}
-
 /// Exact mixtures of two pixels each, which the peer can make too.
 fn table(images: &Images, columns: usize) -> Outcome<Features> {
     let size = images.shape().size();
@@ -99,25 +84,26 @@ fn table(images: &Images, columns: usize) -> Outcome<Features> {
     Ok(Features::new(columns, values)?)
 }
 
-/// Repeats a run, prints its line, and returns its last result.
-fn report(case: &str, run: impl Fn(&mut Meter) -> Outcome<Features>) -> Outcome<Features> {
+/// Repeats a run, and gives the measurements and its last result.
+fn report(run: impl Fn(&mut Meter) -> Outcome<Features>) -> Outcome<(Meter, Features)> {
     let mut meters: [Meter; 5] = Default::default();
     let mut results = meters.iter_mut().map(run).collect::<Outcome<Vec<_>>>()?;
-    let peak_mb = meters[0].peak_mb;
-    meters.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    println!(
-        "{case},sublearn,{:.2},{peak_mb:.0}",
-        1e3 * meters[2].seconds
-    );
-    Ok(results.remove(4))
+    let seconds = median(meters.iter().map(|meter| meter.seconds).collect());
+    Ok((
+        Meter {
+            seconds,
+            ..meters[0]
+        },
+        results.remove(4),
+    ))
 }
 
 /// Gives the last 32 rows of features, or the losses.
-fn run(case: &str) -> Outcome<Features> {
+fn run(case: &str) -> Outcome<(Meter, Features)> {
     let (_, name, work) = CASES
         .iter()
         .find(|known| known.0 == case)
-        .ok_or(format!("no case is called {case}; see --list"))?;
+        .ok_or("no such case")?;
     let data = Dataset::load(name)?;
     let first = |count| (0..count).collect::<Vec<_>>();
     match *work {
@@ -127,7 +113,7 @@ fn run(case: &str) -> Outcome<Features> {
                 data.test.images.select(&first(test))?,
             );
             let all = Images::new(train.shape(), [train.pixels(), test.pixels()].concat())?;
-            report(case, |meter| {
+            report(|meter| {
                 let hops = meter.measure(0, || PixelHopPlusPlus::params().fit(&train))?;
                 let features =
                     meter.measure(all.len() * hops.columns(), || hops.transform(&all))?;
@@ -137,7 +123,7 @@ fn run(case: &str) -> Outcome<Features> {
         Work::Dft(rows, columns) => {
             let train = data.train.select(&first(rows))?;
             let table = table(&train.images, columns)?;
-            report(case, |meter| {
+            report(|meter| {
                 let dft = meter.measure(0, || Dft::params().fit(&table, &train.labels))?;
                 Ok(Features::new(columns, dft.losses().into())?)
             })
@@ -146,26 +132,11 @@ fn run(case: &str) -> Outcome<Features> {
 }
 
 fn main() -> Outcome<()> {
-    let (mut cases, mut threads, mut dump) = (vec![], rayon::current_num_threads(), None);
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--threads" => threads = arguments.next().unwrap_or_default().parse()?,
-            "--dump" => {
-                dump = Some(PathBuf::from(
-                    arguments.next().ok_or("--dump needs a folder")?,
-                ))
-            }
-            "--list" => CASES.iter().for_each(|case| println!("{}", case.0)),
-            "--bench" => {}
-            _ => cases.push(argument),
-        }
-    }
-    for case in cases {
-        let result = with_threads(threads, || run(&case))??;
-        if let Some(folder) = &dump {
+    harness::main(CASES.map(|case| case.0.into()).into(), |case, options| {
+        let (meter, result) = run(case)?;
+        if let Some(folder) = &options.dump {
             save(&result, folder.join(format!("{case}.safetensors")))?;
         }
-    }
-    Ok(())
+        Ok((meter.seconds, Some(meter.peak_mb)))
+    })
 }

@@ -1,14 +1,10 @@
-//! Times whole training steps and inference through the public API. `benches/compare` drives it.
-//!
-//! Arguments: `CASE... [--threads N] [--device D]`, or `--list`. Prints `case,sublearn,ms,peak_mb`.
+//! Times whole training steps and inference through the public API.
 
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+mod harness;
 
+use harness::{Outcome, repeat, time_epochs};
 use sublearn::Layer::{Depthwise, GlobalPool, Norm, Relu};
 use sublearn::*;
-
-type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 struct Model {
     name: String,
@@ -119,33 +115,19 @@ fn models() -> Vec<Model> {
     models
 }
 
-enum Data {
-    Images(Images),
-    Features(Features),
-}
-
-impl Data {
-    fn inputs(&self) -> Inputs<'_> {
-        match self {
-            Self::Images(images) => images.into(),
-            Self::Features(features) => features.into(),
-        }
-    }
-}
-
 type Predict = Box<dyn Fn(Inputs) -> Result<Predictions>>;
 
 impl Model {
-    fn data(&self, samples: usize) -> Result<(Data, Labels)> {
+    fn data(&self, samples: usize) -> Result<(Table, Labels)> {
         use rand::{RngExt, SeedableRng};
         let mut pixels = vec![0u8; samples * self.shape.size()];
         rand::rngs::ChaCha8Rng::seed_from_u64(0).fill(&mut pixels[..]);
         let data = match self.shape.pixels() {
-            1 => Data::Features(Features::new(
+            1 => Table::Features(Features::new(
                 self.shape.channels,
                 pixels.into_iter().map(f32::from).collect(),
             )?),
-            _ => Data::Images(Images::new(self.shape, pixels)?),
+            _ => Table::Images(Images::new(self.shape, pixels)?),
         };
         Ok((
             data,
@@ -203,44 +185,24 @@ impl Model {
     }
 
     /// The median time of a step, from the gaps between the ends of epochs.
-    fn time_training(&self, device: Device) -> Result<f64> {
+    fn time_training(&self, device: Device) -> Outcome<f64> {
         let work = self.macs()? * self.batch as u64;
         let steps = if device == Device::Cuda {
             10
         } else {
             (2_000_000_000 / work).clamp(1, 20) as usize
         };
-        let ends = Arc::new(Mutex::new(vec![]));
-        let log = ends.clone();
-        let progress = Progress::new(move |update| {
-            if matches!(update.stage.as_str(), "train" | "refine")
-                && update.note.starts_with("loss")
-            {
-                log.lock().unwrap().push(Instant::now());
-            }
-        });
         let epochs = if work > 10_000_000_000 { 7 } else { 13 };
-        drop(self.fit(
-            Training {
-                epochs,
-                batch: self.batch,
-                rate: 1e-4,
-                ..Training::default()
-            },
-            steps,
-            device,
-            progress,
-        )?);
-        let ends = ends.lock().unwrap();
-        Ok(median(
-            ends[1..]
-                .windows(2)
-                .map(|pair| (pair[1] - pair[0]).as_secs_f64() / steps as f64)
-                .collect(),
-        ))
+        let training = Training {
+            epochs,
+            batch: self.batch,
+            rate: 1e-4,
+            ..Training::default()
+        };
+        Ok(time_epochs(|progress| self.fit(training, steps, device, progress))? / steps as f64)
     }
 
-    fn time_inference(&self, batch: usize, device: Device) -> Result<f64> {
+    fn time_inference(&self, batch: usize, device: Device) -> Outcome<f64> {
         let steps = if self.architecture.is_some() { 1 } else { 32 };
         let predict = self.fit(
             Training {
@@ -258,25 +220,8 @@ impl Model {
     }
 }
 
-/// The median time of `work` after a warm-up, over a second or three runs, whichever is longer.
-fn repeat(work: impl Fn() -> Result<()>) -> Result<f64> {
-    work()?;
-    let mut times = vec![];
-    while times.len() < 3 || times.iter().sum::<f64>() < 1.0 {
-        let start = Instant::now();
-        work()?;
-        times.push(start.elapsed().as_secs_f64());
-    }
-    Ok(median(times))
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
-}
-
 /// The time of a 1024³ product by burn-flex's `gemm`, which stands for the processor's f32 peak.
-fn time_gemm() -> Result<f64> {
+fn time_gemm() -> Outcome<f64> {
     let matrix = burn::tensor::Tensor::<2>::ones([1024, 1024], &burn::tensor::Device::flex());
     repeat(|| {
         std::hint::black_box(matrix.clone().matmul(matrix.clone()));
@@ -284,58 +229,27 @@ fn time_gemm() -> Result<f64> {
     })
 }
 
-/// The process's peak resident memory, where Linux tells it.
-fn peak_mb() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kb = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse::<f64>()
-            .ok()
-    });
-    kb.map_or(f64::NAN, |kb| kb / 1024.0)
-}
-
 fn time(case: &str, device: Device) -> Outcome<f64> {
-    let (kind, name) = case.split_once('-').unwrap_or((case, ""));
-    Ok(
-        match (kind, models().iter().find(|model| model.name == name)) {
-            ("train", Some(model)) => model.time_training(device)?,
-            ("infer1", Some(model)) => model.time_inference(1, device)?,
-            ("infer256", Some(model)) => model.time_inference(256, device)?,
-            ("gemm", _) => time_gemm()?,
-            _ => return Err(format!("no case is called {case}; see --list").into()),
-        },
-    )
+    let (kind, name) = case.split_once('-').unwrap_or_default();
+    match (kind, models().iter().find(|model| model.name == name)) {
+        ("train", Some(model)) => model.time_training(device),
+        ("infer1", Some(model)) => model.time_inference(1, device),
+        (_, Some(model)) => model.time_inference(256, device),
+        _ => time_gemm(),
+    }
 }
 
 fn main() -> Outcome<()> {
-    let (mut cases, mut threads, mut device) = (vec![], rayon::current_num_threads(), Device::Cpu);
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--threads" => threads = arguments.next().unwrap_or_default().parse()?,
-            "--device" => device = arguments.next().unwrap_or_default().parse()?,
-            "--list" => {
-                for kind in ["train", "infer1", "infer256"] {
-                    models()
-                        .iter()
-                        .for_each(|model| println!("{kind}-{}", model.name));
-                }
-            }
-            "--bench" => {}
-            _ => cases.push(argument),
-        }
-    }
-    let before = peak_mb();
-    for case in cases {
-        let seconds = with_threads(threads, || time(&case, device))??;
-        println!(
-            "{case},sublearn,{:.4},{:.0}",
-            1e3 * seconds,
-            peak_mb() - before
-        );
-    }
-    Ok(())
+    let of_kind = |kind| {
+        models()
+            .into_iter()
+            .map(move |model| format!("{kind}-{}", model.name))
+    };
+    let names = ["train", "infer1", "infer256"]
+        .into_iter()
+        .flat_map(of_kind)
+        .chain(["gemm".into()]);
+    harness::main(names.collect(), |case, options| {
+        Ok((time(case, options.device)?, None))
+    })
 }

@@ -16,6 +16,18 @@ pub struct Cost {
     pub bias_adds: u64,
 }
 
+impl Cost {
+    /// Filters with a bias each, applied at this many positions.
+    pub(crate) fn of_filters(weights: usize, biases: usize, positions: usize) -> Self {
+        let [weights, biases, positions] = [weights, biases, positions].map(|count| count as u64);
+        Self {
+            params: weights + biases,
+            macs: weights * positions,
+            bias_adds: biases * positions,
+        }
+    }
+}
+
 impl Add for Cost {
     type Output = Self;
 

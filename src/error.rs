@@ -102,3 +102,13 @@ pub(crate) fn ensure_share(what: &str, value: f32) -> Result<()> {
         value,
     )
 }
+
+/// Fails unless `value` is finite and above 0.
+pub(crate) fn ensure_positive(what: &str, value: impl Into<f64> + Display + Copy) -> Result<()> {
+    ensure(
+        value.into() > 0.0 && value.into().is_finite(),
+        what,
+        "a positive number",
+        value,
+    )
+}

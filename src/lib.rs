@@ -9,36 +9,47 @@ mod data;
 mod dft;
 mod error;
 mod kernels;
+mod lsop;
 mod nn;
+#[cfg(test)]
+mod oracle;
 mod pipeline;
 mod plot;
 mod progress;
 mod random;
 mod saab;
 mod slab;
+mod slm;
 mod sp;
 mod store;
 mod threads;
 
-pub use baselines::{Architecture, BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams};
+pub use baselines::{
+    Architecture, BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams, Svm, SvmParams,
+};
 pub use cost::Cost;
 pub use data::{
-    Augmentation, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
+    Augmentation, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split, Table,
 };
 pub use data_fetch;
 pub use dft::{Dft, DftParams, Rft, RftParams};
 pub use error::{Error, Result};
+pub use lsop::{
+    CapProNet, Head, Inverse, Lsop, LsopLayers, MetaPseudoLabels, PseudoLabels, Semi, Subspaces,
+    SubspacesParams,
+};
 pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
 pub use pipeline::{
     Classifier, ClassifierParams, FrontEndParams, Pipeline, PipelineParams, Preparation, Prepared,
 };
-pub use plot::{Figure, TradeOff};
+pub use plot::{Figure, Lines, TradeOff};
 pub use progress::{Progress, Update};
 pub use saab::{
-    Filter, HopColumn, HopPooling, HopWindow, PixelHopPlusPlus, PixelHopPlusPlusParams, Saab,
-    SaabParams,
+    Filter, HopColumn, HopPooling, HopWindow, Lag, LagParams, PixelHop, PixelHopParams,
+    PixelHopPlusPlus, PixelHopPlusPlusParams, Saab, SaabParams,
 };
-pub use slab::{SlabTrunk, slab_block};
+pub use slab::{Slab, SlabTrunk, slab_block};
+pub use slm::{Ensemble, Search, Slm, SlmParams, Slr};
 pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save};
 pub use threads::with_threads;

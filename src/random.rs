@@ -1,7 +1,7 @@
 //! Seeded generators. Every random choice in the library starts here.
 
-use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use sha2::{Digest, Sha256};
 
 /// The generator. Its output is the same on every platform.
@@ -24,4 +24,10 @@ pub(crate) fn permutation(len: usize, generator: &mut Generator) -> Vec<usize> {
     let mut order: Vec<usize> = (0..len).collect();
     order.shuffle(generator);
     order
+}
+
+/// A standard normal draw, by the Box–Muller transform.
+pub(crate) fn normal(generator: &mut Generator) -> f32 {
+    let (radius, turn): (f32, f32) = generator.random();
+    (-2.0 * (1.0 - radius).ln()).sqrt() * (std::f32::consts::TAU * turn).cos()
 }

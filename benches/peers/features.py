@@ -310,8 +310,12 @@ def implementations(case: str) -> dict[str, Callable[[Meter], Array]]:
     table = pixels.take((at * 7 + at // size * 211 + 13) % size, 1) * np.float32(-0.375)
     table += pixels.take(at * 101 % size, 1)
     return {
-        "torch-bincount": lambda meter: meter.measure(0, lambda: dft(bincount_counts, table, labels)),
-        "numpy-compare": lambda meter: meter.measure(0, lambda: dft(compared_counts, table, labels)),
+        "torch-bincount": lambda meter: meter.measure(
+            0, lambda: dft(bincount_counts, table, labels)
+        ),
+        "numpy-compare": lambda meter: meter.measure(
+            0, lambda: dft(compared_counts, table, labels)
+        ),
     }
 
 
@@ -322,14 +326,24 @@ def check(name: str, result: Array, dump: Path) -> None:
         sys.exit(f"{name}: {result.size} values, but sublearn has {ours.size}")
     ours = ours.reshape(result.shape)
     errors = np.abs(result - ours) / ours.std(0)
-    summary = f"{name}: differs by {np.median(errors):.1e} of a deviation, at most {errors.max():.1e}"
+    summary = (
+        f"{name}: differs by {np.median(errors):.1e} of a deviation, at most {errors.max():.1e}"
+    )
     print(summary, result.shape, file=sys.stderr)
     if not errors.max() < 0.01:
         sys.exit(1)
 
 
+def keep_freed_memory() -> None:
+    """Sets glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, so that temporaries are reused."""
+    ctypes.CDLL(None).mallopt(-1, 1 << 30)
+    ctypes.CDLL(None).mallopt(-3, 1 << 25)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -342,9 +356,7 @@ def main() -> None:
     if args.list:
         print(*CASES, sep="\n")
     torch.set_num_threads(args.threads)
-    # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD: temporaries are reused, not mapped afresh.
-    ctypes.CDLL(None).mallopt(-1, 1 << 30)
-    ctypes.CDLL(None).mallopt(-3, 1 << 25)
+    keep_freed_memory()
     for case in args.cases:
         for name, run in implementations(case).items():
             if args.only not in (None, name):

@@ -10,11 +10,12 @@ use include_dir::{Dir, include_dir};
 use crate::budget::Budget;
 use crate::catalogue::Catalogue;
 use crate::cell::Cell;
-use crate::files::Folder;
+use crate::files::{Folder, from_csv};
 use crate::recipe::Recipe;
 use crate::record::{Record, Scoring};
 use crate::summary::{Source, Summary};
 use crate::terminal;
+use crate::timing::{self, Timing};
 
 static REFERENCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/reference");
 
@@ -24,6 +25,8 @@ pub const RUNS: &str = "runs";
 /// Test results: at most one summary for each source, cell and budget.
 pub struct Archive {
     summaries: Vec<Summary>,
+    /// Each timed figure's name, with its rows.
+    timings: Vec<(String, Source, Budget, Vec<Timing>)>,
     /// The number of files that had to be left out.
     pub unreadable: usize,
 }
@@ -33,6 +36,7 @@ impl Archive {
     pub fn load(catalogue: &Catalogue, out: &Path, reference: Option<&Path>) -> Result<Self> {
         let mut archive = Self {
             summaries: Vec::new(),
+            timings: Vec::new(),
             unreadable: 0,
         };
         archive.read(catalogue, Folder::Disk(&out.join(RUNS)), Source::Run)?;
@@ -58,6 +62,22 @@ impl Archive {
                 }
             }
         }
+        let tables = folder.list("csv")?;
+        for (plate, budget) in catalogue
+            .figures
+            .iter()
+            .flat_map(|plate| Budget::ALL.map(|budget| (plate, budget)))
+        {
+            let path = timing::path(&plate.name, budget);
+            if tables.contains(&path) {
+                self.timings.push((
+                    plate.name.clone(),
+                    source,
+                    budget,
+                    folder.parse(path, from_csv)?,
+                ));
+            }
+        }
         let known = |cell: &Cell| {
             catalogue
                 .tables
@@ -74,6 +94,16 @@ impl Archive {
             ));
         }
         Ok(())
+    }
+
+    /// A figure's timings, preferred in the order of [`Self::results`].
+    pub fn timings(&self, figure: &str) -> Option<(Source, Budget, &[Timing])> {
+        let own = self
+            .timings
+            .iter()
+            .filter(|(name, .., rows)| name == figure && !rows.is_empty());
+        own.map(|(_, source, budget, rows)| (*source, *budget, &rows[..]))
+            .max_by_key(|&(source, budget, _)| (source == Source::Run, budget))
     }
 
     pub fn from(&self, source: Source) -> impl Iterator<Item = &Summary> {

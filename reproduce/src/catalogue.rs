@@ -12,7 +12,8 @@ use sublearn::Inference;
 use crate::cell::Cell;
 use crate::files::Folder;
 use crate::layers::Layers;
-use crate::reported::{self, Reported};
+use crate::reported::Reported;
+use crate::timing::Sweep;
 
 static CELLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/cells");
 
@@ -23,10 +24,12 @@ pub struct Catalogue {
     pub papers: BTreeMap<String, Paper>,
     pub settings: BTreeMap<String, Setting>,
     pub tables: Vec<Table>,
-    /// The titles of the papers' figures, by name.
-    pub figures: BTreeMap<String, String>,
+    pub figures: Vec<Plate>,
     #[serde(skip)]
     pub methods: BTreeMap<String, Method>,
+    /// Recipes that methods extend, and that are no methods themselves.
+    #[serde(skip)]
+    parts: BTreeMap<String, Part>,
     /// What every method's recipe starts from.
     #[serde(skip)]
     pub base: Layers,
@@ -62,9 +65,29 @@ pub struct Table {
     pub title: String,
     /// Where it is printed. The demo's table is in no paper.
     pub source: Option<Citation>,
-    /// Empty while the table has no recipes.
+    #[serde(deserialize_with = "cells")]
+    pub cells: Vec<Cell>,
+}
+
+/// One of the papers' figures.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plate {
+    pub name: String,
+    pub title: String,
+    pub source: Citation,
+    pub shows: Shows,
+    /// The cells that it is drawn from.
     #[serde(default, deserialize_with = "cells")]
     pub cells: Vec<Cell>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shows {
+    Tree,
+    Convergence,
+    Timing(Sweep),
 }
 
 #[derive(Deserialize)]
@@ -86,8 +109,19 @@ pub struct Method {
     pub features_of: Option<String>,
     /// Another method whose fitted model this one scores, instead of training its own.
     pub model_of: Option<View>,
+    /// Another method that shares this one's seeds, data order and schedule, to subtract from it.
+    pub paired_with: Option<String>,
     #[serde(flatten)]
-    pub layers: Layers,
+    part: Part,
+}
+
+/// The layers of one file, and the parts or methods that lie under them.
+#[derive(Deserialize)]
+struct Part {
+    #[serde(default)]
+    extends: Vec<String>,
+    #[serde(flatten)]
+    layers: Layers,
 }
 
 /// How a paper turns a model's operations into FLOPs.
@@ -120,27 +154,31 @@ impl Catalogue {
     pub fn load(folder: Option<&Path>) -> Result<Self> {
         let folder = Folder::or_embedded(folder, &CELLS)?;
         let mut catalogue: Self = folder.parse("tables.toml", from_toml)?;
-        catalogue.reported = folder.parse("reported.csv", reported::parse)?;
+        catalogue.reported = folder.parse("reported.csv", crate::files::from_csv)?;
         let settings: Vec<&str> = catalogue.settings.keys().map(String::as_str).collect();
         catalogue.base = folder.parse("base.toml", |text| {
             from_toml(text).and_then(|base: Layers| base.check(&settings).map(|()| base))
         })?;
-        for path in folder
-            .list("toml")?
-            .into_iter()
-            .filter(|path| path.starts_with("methods"))
-        {
-            let method = folder.parse(&path, |text| {
-                from_toml(text)
-                    .and_then(|method: Method| method.layers.check(&settings).map(|()| method))
-            })?;
-            catalogue.methods.insert(
-                path.file_stem()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into(),
-                method,
-            );
+        for path in folder.list("toml")? {
+            let name = path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into();
+            if path.starts_with("methods") {
+                let parse = |text: &str| {
+                    from_toml(text).and_then(|method: Method| {
+                        method.part.layers.check(&settings).map(|()| method)
+                    })
+                };
+                catalogue.methods.insert(name, folder.parse(&path, parse)?);
+            } else if path.starts_with("parts") {
+                let parse = |text: &str| {
+                    from_toml(text)
+                        .and_then(|part: Part| part.layers.check(&settings).map(|()| part))
+                };
+                catalogue.parts.insert(name, folder.parse(&path, parse)?);
+            }
         }
         catalogue.check_names()?;
         Ok(catalogue)
@@ -153,14 +191,21 @@ impl Catalogue {
                 .get(name)
                 .with_context(|| format!("methods/{name}.toml is missing"))
         };
-        for table in &self.tables {
-            let name = &table.name;
+        let tables = self
+            .tables
+            .iter()
+            .map(|table| (&table.name, table.source.as_ref(), &table.cells));
+        for (name, source, cells) in tables.chain(
+            self.figures
+                .iter()
+                .map(|plate| (&plate.name, Some(&plate.source), &plate.cells)),
+        ) {
             let known = |source: &Citation| self.papers.contains_key(&source.paper);
             ensure!(
-                table.source.as_ref().is_none_or(known),
+                source.is_none_or(known),
                 "{name} cites a paper that tables.toml lacks"
             );
-            for cell in &table.cells {
+            for cell in cells {
                 ensure!(
                     self.settings.contains_key(&cell.setting),
                     "{name} has {cell}, whose setting tables.toml lacks"
@@ -169,6 +214,8 @@ impl Catalogue {
             }
         }
         for (name, user) in &self.methods {
+            self.layers(name)?;
+            user.paired_with.as_deref().map(method).transpose()?;
             let model_of = user.model_of.as_ref().map(|view| &view.method);
             for other in model_of.into_iter().chain(&user.features_of) {
                 let used = method(other)?;
@@ -180,6 +227,31 @@ impl Catalogue {
             }
         }
         Ok(())
+    }
+
+    /// The layers of a method or part, with those that it extends first. A part hides a method of its name.
+    pub fn layers(&self, method: &str) -> Result<Vec<&Layers>> {
+        self.unfold(
+            &self.methods[method].part,
+            self.methods.len() + self.parts.len(),
+        )
+    }
+
+    fn unfold<'a>(&'a self, part: &'a Part, depth: usize) -> Result<Vec<&'a Layers>> {
+        let mut layers = vec![];
+        for name in &part.extends {
+            ensure!(depth > 0, "{name} extends itself");
+            let below = self
+                .parts
+                .get(name)
+                .or_else(|| Some(&self.methods.get(name)?.part));
+            layers.extend(self.unfold(
+                below.with_context(|| format!("there is no part or method {name} to extend"))?,
+                depth - 1,
+            )?);
+        }
+        layers.push(&part.layers);
+        Ok(layers)
     }
 
     /// The method that has to be trained to score `method`.
@@ -201,11 +273,6 @@ impl Catalogue {
         table.source.as_ref().map_or("Demo".into(), cite)
     }
 
-    /// The tables that have no recipes yet.
-    pub fn unbuilt(&self) -> impl Iterator<Item = &Table> {
-        self.tables.iter().filter(|table| table.cells.is_empty())
-    }
-
     /// The numbers that a table prints.
     pub fn numbers(&self, table: &Table) -> impl Iterator<Item = &Reported> {
         self.reported
@@ -218,14 +285,25 @@ fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     Ok(toml::from_str(text)?)
 }
 
+/// Each `SETTINGS/METHODS` gives all their pairs. The cells of a setting end up together.
 fn cells<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Cell>, D::Error> {
-    let parse = |name: &String| match name.split_once('/') {
-        Some((setting, method)) => Ok(Cell::new(setting, method)),
-        None => Err(de::Error::custom(format_args!(
-            "expected SETTING/METHOD, found {name}"
-        ))),
-    };
-    Vec::deserialize(deserializer)?.iter().map(parse).collect()
+    let mut cells: Vec<Cell> = vec![];
+    for text in Vec::<String>::deserialize(deserializer)? {
+        let (settings, methods) = text.split_once('/').ok_or_else(|| {
+            de::Error::custom(format_args!("expected SETTING/METHOD, found {text}"))
+        })?;
+        for setting in settings.split(',') {
+            let at = cells
+                .iter()
+                .rposition(|cell| cell.setting == setting)
+                .map_or(cells.len(), |last| last + 1);
+            cells.splice(
+                at..at,
+                methods.split(',').map(|method| Cell::new(setting, method)),
+            );
+        }
+    }
+    Ok(cells)
 }
 
 #[cfg(test)]
@@ -233,7 +311,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_reported_number_has_a_table_and_if_that_is_built_a_cell() {
+    fn every_reported_number_has_a_cell() {
         let catalogue = Catalogue::load(None).unwrap();
         assert_eq!(
             catalogue
@@ -241,13 +319,9 @@ mod tests {
                 .iter()
                 .flat_map(|table| catalogue.numbers(table))
                 .count(),
-            189
+            190
         );
-        for table in catalogue
-            .tables
-            .iter()
-            .filter(|table| !table.cells.is_empty())
-        {
+        for table in &catalogue.tables {
             for number in catalogue.numbers(table) {
                 assert!(
                     table

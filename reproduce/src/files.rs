@@ -91,6 +91,13 @@ fn list_disk(root: &Path, below: &Path, paths: &mut Vec<PathBuf>) -> Result<()> 
     Ok(())
 }
 
+/// Parses CSV with a heading.
+pub fn from_csv<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    Ok(csv::Reader::from_reader(text.as_bytes())
+        .deserialize()
+        .collect::<Result<_, _>>()?)
+}
+
 /// Makes the folder that will hold `path`, and returns it.
 pub fn make_parent(path: &Path) -> Result<PathBuf> {
     let folder = std::path::absolute(path)?.with_file_name("");

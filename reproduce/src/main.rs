@@ -21,6 +21,7 @@ mod selector;
 mod sheet;
 mod summary;
 mod terminal;
+mod timing;
 mod units;
 mod verdict;
 

@@ -37,7 +37,7 @@ impl Recipe {
     pub fn new(catalogue: &Catalogue, cell: &Cell, budget: Budget) -> Result<Self> {
         let method = catalogue.trained(&cell.method);
         let context = || format!("the {budget} recipe of {}/{method}", cell.setting);
-        let merged = Merged::deserialize(merge(catalogue, &cell.setting, method, budget))
+        let merged = Merged::deserialize(merge(catalogue, &cell.setting, method, budget)?)
             .with_context(context)?;
         let mut config = Config::complete(&merged.settings).with_context(context)?;
         let original = config.clone();
@@ -75,19 +75,19 @@ impl Recipe {
     }
 }
 
-fn merge(catalogue: &Catalogue, setting: &str, method: &str, budget: Budget) -> Value {
-    let method = &catalogue.methods[method];
+fn merge(catalogue: &Catalogue, setting: &str, method: &str, budget: Budget) -> Result<Value> {
     let mut merged = json!({});
-    if let Some(front) = (method.features_of.as_ref()).and_then(|other| {
-        merge(catalogue, setting, other, budget)
-            .get("front")
-            .cloned()
-    }) {
-        merged["front"] = front;
+    if let Some(other) = &catalogue.methods[method].features_of
+        && let Some(front) = merge(catalogue, setting, other, budget)?.get("front")
+    {
+        merged["front"] = front.clone();
     }
     catalogue.base.apply(&mut merged, setting, budget);
-    method.layers.apply(&mut merged, setting, budget);
-    merged
+    catalogue
+        .layers(method)?
+        .iter()
+        .for_each(|layers| layers.apply(&mut merged, setting, budget));
+    Ok(merged)
 }
 
 /// Replaces each `{KEY}` with its value, so that a sentence stays true when the recipe is edited.
@@ -119,7 +119,8 @@ mod tests {
     use super::*;
 
     fn preparation(recipe: &Recipe) -> String {
-        let params = recipe.config.params().unwrap();
+        let mut params = recipe.config.params().unwrap();
+        (params.front.copies, params.front.augment) = Default::default();
         serde_json::to_string(
             &sublearn::Pipeline::params(params.front, params.classifier).preparation(),
         )
@@ -133,10 +134,16 @@ mod tests {
             for budget in Budget::ALL {
                 let recipe = Recipe::new(&catalogue, cell, budget).unwrap();
                 let params = recipe.config.params().unwrap();
-                assert_eq!(
-                    params.train_images.or(params.test_images).is_some(),
-                    budget == Budget::Smoke
+                let is_reduced = params.train_images.or(params.test_images).is_some();
+                let says_so = recipe
+                    .departures
+                    .iter()
+                    .any(|sentence| sentence.contains(" run on "));
+                assert!(
+                    is_reduced == says_so || cell.setting == "sample",
+                    "{cell} at {budget}"
                 );
+                assert!(budget != Budget::Paper || !is_reduced && !recipe.substitute);
                 if let Some(other) = &catalogue.methods[&cell.method].features_of {
                     let other =
                         Recipe::new(&catalogue, &Cell::new(&cell.setting, other), budget).unwrap();

@@ -1,6 +1,5 @@
 //! The numbers that the papers print. They reach verdicts and reports, and never a run.
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 /// What a number measures.
@@ -49,11 +48,4 @@ pub struct Reported {
     pub method: String,
     pub metric: Metric,
     pub reported: f64,
-}
-
-/// Parses `reported.csv`.
-pub fn parse(text: &str) -> Result<Vec<Reported>> {
-    Ok(csv::Reader::from_reader(text.as_bytes())
-        .deserialize()
-        .collect::<Result<_, _>>()?)
 }

@@ -1,43 +1,26 @@
 //! The cells that a list of selectors picks.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
-use crate::catalogue::{Catalogue, Table};
+use crate::catalogue::{Catalogue, Plate};
 use crate::cell::Cell;
 use crate::selector::Selector;
 
-/// Cells with recipes, each once and in the tables' order.
 pub struct Selection<'a> {
+    /// Each once and in the tables' order, with those that the figures are drawn from.
     pub cells: Vec<&'a Cell>,
-    /// The tables and figures that were also picked, but are not built yet.
-    pub skipped: Vec<&'a str>,
+    pub figures: Vec<&'a Plate>,
 }
 
 impl<'a> Selection<'a> {
-    /// With no selectors, everything in the papers. Each selector must pick a cell that has a recipe.
+    /// With no selectors, everything in the papers. Each selector must pick something.
     pub fn new(catalogue: &'a Catalogue, selectors: &[Selector]) -> Result<Self> {
         for selector in selectors {
-            let Self { cells, skipped } = Self::pick(catalogue, std::slice::from_ref(selector));
-            if cells.is_empty() {
-                let built = catalogue
-                    .tables
-                    .iter()
-                    .filter(|table| !table.cells.is_empty());
-                let built = built
-                    .map(|table| table.name.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ");
-                let advice = format!(
-                    "The tables with recipes are {built}; `reproduce list` shows their cells"
-                );
-                match &skipped[..] {
-                    [] => bail!("`{selector}` matches no cell. {advice}"),
-                    names => bail!(
-                        "there are no recipes yet for {}. {advice}",
-                        names.join(", ")
-                    ),
-                }
-            }
+            let Self { cells, figures } = Self::pick(catalogue, std::slice::from_ref(selector));
+            ensure!(
+                cells.len() + figures.len() > 0,
+                "`{selector}` matches no cell or figure; `reproduce list` shows them"
+            );
         }
         Ok(Self::pick(catalogue, selectors))
     }
@@ -48,38 +31,22 @@ impl<'a> Selection<'a> {
                 .iter()
                 .any(|selector| selector.matches(table, setting, method))
         };
-        let picks = |table: &Table, setting, method| {
-            named(&table.name, setting, method) || (selectors.is_empty() && table.source.is_some())
-        };
-        let mut cells = Vec::new();
+        let figures = catalogue
+            .figures
+            .iter()
+            .filter(|plate| selectors.is_empty() || named(&plate.name, "", ""));
+        let (figures, mut cells) = (Vec::from_iter(figures), vec![]);
         for table in &catalogue.tables {
-            for cell in table
-                .cells
-                .iter()
-                .filter(|cell| picks(table, &cell.setting, &cell.method))
-            {
-                if !cells.contains(&cell) {
+            for cell in &table.cells {
+                let is_picked = named(&table.name, &cell.setting, &cell.method)
+                    || (selectors.is_empty() && table.source.is_some())
+                    || figures.iter().any(|plate| plate.cells.contains(cell));
+                if is_picked && !cells.contains(&cell) {
                     cells.push(cell);
                 }
             }
         }
-        let tables = catalogue.unbuilt().filter(|table| {
-            catalogue
-                .numbers(table)
-                .any(|number| picks(table, &number.setting, &number.method))
-        });
-        let figures = catalogue
-            .figures
-            .keys()
-            .filter(|name| selectors.is_empty() || named(name, "", ""));
-        Self {
-            cells,
-            skipped: tables
-                .map(|table| &table.name)
-                .chain(figures)
-                .map(String::as_str)
-                .collect(),
-        }
+        Self { cells, figures }
     }
 
     /// Whether `cell`, or the cell that it is an ablation of, is picked.
@@ -105,23 +72,24 @@ mod tests {
     #[test]
     fn cells_are_picked_once_in_order_and_the_demo_only_on_request() {
         assert_eq!(
-            select(&["slmsp-table4/*/gl2", "slmsp-*/*/gl2"]).unwrap(),
+            select(&["slmsp-table4/*/gl2", "*/*mnist/gl2"]).unwrap(),
             ["mnist/gl2", "fashion-mnist/gl2"]
         );
-        assert_eq!(select(&[]).unwrap(), select(&["slmsp-*"]).unwrap());
         assert_eq!(
-            select(&["demo/*/gl3-*"]).unwrap(),
-            ["sample/gl3-full", "sample/gl3-mlp"]
+            select(&[]).unwrap(),
+            select(&["slmsp-*", "lsop-*"]).unwrap()
         );
+        assert_eq!(select(&["demo/*/gl3-*l*p"]).unwrap(), ["sample/gl3-mlp"]);
+        assert_eq!(select(&["slmsp-figure5"]).unwrap(), ["mnist/slab-tiny"]);
     }
 
     #[test]
-    fn a_selector_that_picks_nothing_to_run_says_why() {
-        let error = |selector| select(&["slmsp-table3", selector]).unwrap_err().to_string();
+    fn a_selector_that_picks_nothing_says_so() {
+        let error = select(&["slmsp-table3", "slmsp-table3/cifar10"]).unwrap_err();
         assert!(
-            error("lsop-table1/cifar10+").starts_with("there are no recipes yet for lsop-table1.")
+            error
+                .to_string()
+                .contains("`slmsp-table3/cifar10` matches no cell")
         );
-        assert!(error("slmsp-figure5").starts_with("there are no recipes yet for slmsp-figure5."));
-        assert!(error("slmsp-table3/cifar10").contains("matches no cell"));
     }
 }

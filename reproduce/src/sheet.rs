@@ -3,6 +3,7 @@
 use crate::archive::Archive;
 use crate::catalogue::{Catalogue, Method, Setting, Table};
 use crate::cell::Cell;
+use crate::record::Record;
 use crate::reported::{Metric, Reported};
 use crate::summary::{Source, Spread, Summary};
 use crate::verdict::{Verdict, tolerance};
@@ -27,6 +28,10 @@ pub struct Entry<'a> {
     numbers: Vec<&'a Reported>,
     /// The first is the cell's result. The others are of other budgets or the other source.
     pub results: Vec<&'a Summary>,
+    /// The method that this one is paired with, and its results.
+    partner: Option<(&'a Method, Vec<&'a Summary>)>,
+    /// Whether its table has other settings too.
+    is_among_settings: bool,
 }
 
 /// One number of a result, beside the paper's.
@@ -40,13 +45,10 @@ pub struct Comparison {
 }
 
 impl<'a> Sheet<'a> {
-    /// Every table that has recipes.
     pub fn all(catalogue: &'a Catalogue, archive: &'a Archive) -> Vec<Self> {
-        let built = catalogue
+        catalogue
             .tables
             .iter()
-            .filter(|table| !table.cells.is_empty());
-        built
             .map(|table| Self::new(catalogue, table, archive))
             .collect()
     }
@@ -82,6 +84,22 @@ impl<'a> Sheet<'a> {
                 .filter(|number| Cell::new(&number.setting, &number.method) == *cell)
                 .collect(),
             results: archive.results(cell),
+            partner: catalogue.methods[&cell.method]
+                .paired_with
+                .as_ref()
+                .map(|other| {
+                    (
+                        &catalogue.methods[other],
+                        archive.results(&Cell {
+                            method: other.clone(),
+                            ..cell.clone()
+                        }),
+                    )
+                }),
+            is_among_settings: table
+                .cells
+                .iter()
+                .any(|other| other.setting != cell.setting),
         };
         let entries = table
             .cells
@@ -95,6 +113,15 @@ impl<'a> Sheet<'a> {
             score,
             entries,
         }
+    }
+
+    /// Whether sizes and costs are part of what the table shows.
+    pub fn is_about_cost(&self) -> bool {
+        self.table.source.is_none()
+            || self
+                .entries
+                .iter()
+                .any(|entry| entry.reported(Metric::Params).is_some())
     }
 
     /// The result of each entry that has one.
@@ -119,6 +146,41 @@ impl<'a> Entry<'a> {
             [] => self.method.title.clone(),
             changes => format!("{} with {}", self.method.title, changes.join(", ")),
         }
+    }
+
+    /// The title, with the setting's where the table has several.
+    pub fn full_title(&self) -> String {
+        match self.is_among_settings {
+            true => format!("{}: {}", self.setting.title, self.title()),
+            false => self.title(),
+        }
+    }
+
+    /// The score minus the partner's, over the seeds that both ran at this budget: `+0.31 ± 0.12 against …`.
+    pub fn paired_difference(&self, result: &Summary) -> Option<String> {
+        let (method, results) = self.partner.as_ref()?;
+        let other = results
+            .iter()
+            .find(|other| other.budget() == result.budget())?;
+        let difference = |own: &Record| {
+            let twin = other.records.iter().find(|twin| twin.seed == own.seed)?;
+            Some(
+                self.score.orient(own.measurement()?.accuracy)
+                    - self.score.orient(twin.measurement()?.accuracy),
+            )
+        };
+        let differences = Vec::from_iter(result.records.iter().filter_map(difference));
+        let spread = (!differences.is_empty()).then(|| Spread::of(&differences))?;
+        let sign = if spread.mean < 0.0 { '−' } else { '+' };
+        Some(format!(
+            "{sign}{} against {}",
+            Spread {
+                mean: spread.mean.abs(),
+                ..spread
+            }
+            .percent(),
+            method.title
+        ))
     }
 
     /// How far the score may fall short of the paper's, in points.

@@ -78,7 +78,16 @@ fn a_smoke_run_writes_every_output_and_says_what_it_is() {
     let rows = folder.rows("demo", "accuracy");
     assert_eq!(
         Vec::from_iter(rows.iter().map(|row| &row["method"])),
-        ["lenet5", "gl2", "gl3", "gl3-full", "gl3-mlp"]
+        [
+            "lenet5",
+            "lenet5-lsop",
+            "gl2",
+            "gl3",
+            "gl3-full",
+            "gl3-mlp",
+            "gl3-slm",
+            "slab-tiny"
+        ]
     );
     for row in rows {
         assert_eq!(

@@ -26,10 +26,17 @@ pub enum Architecture {
     ResNet18,
     /// WRN-depth-width, of depth 6n + 4.
     WideResNet { depth: usize, width: usize },
+    /// The same with leaky ReLU of slope 0.1, and dropout of 0.2 at the end, as Meta Pseudo Labels has it.
+    LeakyWideResNet { depth: usize, width: usize },
     /// DenseNet-BC of depth 6n + 4.
     DenseNet { depth: usize, growth: usize },
     /// With two hidden layers of 4,096, and no BatchNorm or dropout.
     Vgg16,
+    /// VGG-16 for 32×32 images with ImageNet's classifier: the last map is repeated to 7×7, and
+    /// there are at least 1,000 outputs, of which those beyond the classes are unused.
+    Vgg16ImageNet,
+    /// VGG-16's convolutions with BatchNorm and this many channels in the first, and no hidden layers.
+    SlimVgg { channels: usize },
     /// The CIFAR variant: a padded 1×1 stem, fewer strides, and biases throughout.
     MobileNetV2,
     /// A trunk with one leaf.
@@ -58,9 +65,21 @@ impl Architecture {
             } => Layer::hidden(hidden, dropout),
             Self::ResNet { depth } => resnet(blocks(depth, 2)?),
             Self::ResNet18 => resnet18(),
-            Self::WideResNet { depth, width } => wide_resnet(blocks(depth, 4)?, width),
+            Self::WideResNet { depth, width } => wide_resnet(blocks(depth, 4)?, width, &Relu),
+            Self::LeakyWideResNet { depth, width } => [
+                wide_resnet(blocks(depth, 4)?, width, &Layer::LeakyRelu(0.1)),
+                vec![Layer::Dropout(0.2)],
+            ]
+            .concat(),
             Self::DenseNet { depth, growth } => densenet(blocks(depth, 4)?, growth),
-            Self::Vgg16 => vgg16(),
+            Self::Vgg16 => [vgg16(64, Bias), Layer::hidden(&[4096, 4096], 0.0)].concat(),
+            Self::Vgg16ImageNet => [
+                vgg16(64, Bias),
+                vec![GlobalPool, Layer::Repeat(49)],
+                Layer::hidden(&[4096, 4096], 0.0),
+            ]
+            .concat(),
+            Self::SlimVgg { channels } => vgg16(channels, Norm),
             Self::MobileNetV2 => mobilenet_v2(),
             Self::Slab(ref trunk) => [trunk.layers(), trunk.leaf()].concat(),
             Self::Layers(ref layers) => layers.clone(),
@@ -79,7 +98,12 @@ impl Architecture {
     }
 
     pub(super) fn classifier(&self, classes: usize) -> Result<Vec<Layer>> {
-        Ok([self.layers()?, vec![Layer::Linear(classes)]].concat())
+        let outputs = if *self == Self::Vgg16ImageNet {
+            classes.max(1000)
+        } else {
+            classes
+        };
+        Ok([self.layers()?, vec![Layer::Linear(outputs)]].concat())
     }
 }
 
@@ -191,21 +215,23 @@ fn resnet18() -> Vec<Layer> {
     .concat()
 }
 
-fn wide_resnet(blocks: usize, width: usize) -> Vec<Layer> {
+fn wide_resnet(blocks: usize, width: usize, activation: &Layer) -> Vec<Layer> {
     let (mut layers, mut inputs) = (vec![Layer::conv(16, 3, 1)], 16);
     for (channels, stride) in stages(&[16 * width, 32 * width, 64 * width], blocks) {
         let body = vec![
             Layer::conv(channels, 3, stride),
             Norm,
-            Relu,
+            activation.clone(),
             Layer::conv(channels, 3, 1),
         ];
         if channels == inputs {
-            layers.push(Layer::residual([vec![Norm, Relu], body].concat()));
+            layers.push(Layer::residual(
+                [vec![Norm, activation.clone()], body].concat(),
+            ));
         } else {
             layers.extend([
                 Norm,
-                Relu,
+                activation.clone(),
                 Layer::Residual {
                     body,
                     shortcut: vec![Layer::conv(channels, 1, stride)],
@@ -214,7 +240,7 @@ fn wide_resnet(blocks: usize, width: usize) -> Vec<Layer> {
         }
         inputs = channels;
     }
-    [layers, vec![Norm, Relu, GlobalPool]].concat()
+    [layers, vec![Norm, activation.clone(), GlobalPool]].concat()
 }
 
 fn densenet(members: usize, growth: usize) -> Vec<Layer> {
@@ -239,16 +265,16 @@ fn densenet(members: usize, growth: usize) -> Vec<Layer> {
     [layers, block.to_vec(), vec![GlobalPool]].concat()
 }
 
-fn vgg16() -> Vec<Layer> {
-    let stage = |(channels, convolutions)| {
+fn vgg16(width: usize, offset: Layer) -> Vec<Layer> {
+    let stage = |(factor, convolutions): (usize, usize)| {
         [
-            vec![vec![Layer::conv(channels, 3, 1), Bias, Relu]; convolutions].concat(),
+            vec![vec![Layer::conv(factor * width, 3, 1), offset.clone(), Relu]; convolutions]
+                .concat(),
             vec![Layer::max_pool(2)],
         ]
         .concat()
     };
-    let stages = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)].map(stage);
-    [stages.concat(), Layer::hidden(&[4096, 4096], 0.0)].concat()
+    [(1, 2), (2, 2), (4, 3), (8, 3), (8, 3)].map(stage).concat()
 }
 
 fn mobilenet_v2() -> Vec<Layer> {

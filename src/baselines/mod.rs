@@ -3,9 +3,9 @@
 mod architecture;
 mod boosted;
 mod neural_net;
+mod svm;
 
 pub use architecture::Architecture;
 pub use boosted::{BoostedTrees, BoostedTreesParams};
-#[cfg(test)]
-pub(crate) use neural_net::cross_entropy;
 pub use neural_net::{NeuralNet, NeuralNetParams};
+pub use svm::{Svm, SvmParams};

@@ -1,16 +1,16 @@
-//! A network with a linear classifier, trained by cross-entropy.
+//! A backbone with a head, trained by cross-entropy.
 
 use std::fmt;
 
-use burn::tensor::activation::log_softmax;
 use serde::{Deserialize, Serialize};
 
 use super::Architecture;
 use crate::cost::Cost;
-use crate::data::{Inputs, Labels, Predictions, Scaler};
-use crate::error::Result;
+use crate::data::{Features, Inputs, Labels, Predictions, Scaler};
+use crate::error::{Error, Result};
+use crate::lsop::{Head, Net, Semi, Subspaces};
 use crate::nn::{
-    Batch, Device, History, Network, Outcome, Pass, Samples, Task, Training, classify, download,
+    Device, History, Model, Pass, Samples, Task, Training, Unlabelled, classify, download, infer,
 };
 use crate::progress::Progress;
 use crate::random::generator;
@@ -20,7 +20,9 @@ use crate::random::generator;
 #[serde(default, deny_unknown_fields)]
 pub struct NeuralNetParams {
     architecture: Architecture,
+    head: Head,
     training: Training,
+    semi: Option<Semi>,
     pub(crate) validation: f32,
     #[serde(skip)]
     seed: u64,
@@ -34,6 +36,8 @@ impl NeuralNetParams {
     setters! {
         /// Default: LeNet-5 as it is for MNIST.
         architecture: Architecture;
+        /// Default: [`Head::Linear`].
+        head: Head;
         /// Default: [`Training::default`].
         training: Training;
         /// The share of each class that is held out and scored after each epoch. Default: 0.
@@ -46,12 +50,42 @@ impl NeuralNetParams {
         progress: Progress;
     }
 
+    /// How [`Self::fit_semi`] learns from unlabelled samples.
+    #[must_use]
+    pub fn semi(self, semi: Semi) -> Self {
+        Self {
+            semi: Some(semi),
+            ..self
+        }
+    }
+
     /// Trains the network on images or features.
     pub fn fit<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<NeuralNet> {
         self.fit_rows(
             inputs.into(),
             labels,
             labels.hold_out(self.validation, self.seed)?,
+            None,
+        )
+    }
+
+    /// Trains on labelled and unlabelled samples, with pseudo-labels unless [`Self::semi`] says otherwise.
+    pub fn fit_semi<'a>(
+        &self,
+        inputs: impl Into<Inputs<'a>>,
+        labels: &Labels,
+        unlabelled: impl Into<Inputs<'a>>,
+    ) -> Result<NeuralNet> {
+        let params = self.clone().semi(
+            self.semi
+                .clone()
+                .unwrap_or(Semi::PseudoLabels(Default::default())),
+        );
+        params.fit_rows(
+            inputs.into(),
+            labels,
+            labels.hold_out(self.validation, self.seed)?,
+            Some(unlabelled.into()),
         )
     }
 
@@ -61,48 +95,74 @@ impl NeuralNetParams {
         inputs: Inputs,
         labels: &Labels,
         rows: (Vec<usize>, Vec<usize>),
+        pool: Option<Inputs>,
     ) -> Result<NeuralNet> {
-        let (train, validation) = &Samples::split(inputs, labels, rows, &self.device.open()?)?;
-        let layers = self.architecture.classifier(labels.classes())?;
-        let network = Network::new(
-            layers,
-            inputs.shape(),
-            &train.backend,
-            &mut generator(self.seed, "weights", 0),
-        )?;
+        let layers = match self.head {
+            Head::Linear => self.architecture.classifier(labels.classes())?,
+            _ => self.architecture.layers()?,
+        };
+        let adapt = |scaler: Scaler| {
+            if layers.is_empty() {
+                scaler.uncentred()
+            } else {
+                scaler
+            }
+        };
+        let (train, validation) =
+            &Samples::split_with(inputs, labels, rows, &self.device.open()?, adapt)?;
+        let untrained = |index| {
+            let generator = &mut generator(self.seed, "weights", index);
+            Net::new(
+                layers.clone(),
+                &self.head,
+                inputs.shape(),
+                labels.classes(),
+                &train.backend,
+                generator,
+            )
+        };
         let (training, seed, progress) = (&self.training, self.seed, &self.progress);
         let task = Task {
             name: "train",
             training,
             train,
             validation,
-            objective: &cross_entropy,
+            objective: &Net::outcome,
+            step: None,
             seed,
             progress,
         };
-        let (mut network, stage) = task.fit(network)?;
-        network.free_buffers();
-        let (scaler, names) = ((*train.scaler).clone(), labels.names().to_vec());
+        let pool = || {
+            let missing = || {
+                Error::invalid(
+                    "semi-supervised training",
+                    "unlabelled samples, from fit_semi or a front end's `labelled`",
+                    "none",
+                )
+            };
+            Unlabelled::new(pool.ok_or_else(missing)?, train)
+        };
+        let (mut net, stages) = match &self.semi {
+            None => task
+                .fit(untrained(0)?)
+                .map(|(net, stage)| (net, vec![stage]))?,
+            Some(Semi::PseudoLabels(method)) => method.fit(task, untrained(0)?, &pool()?)?,
+            Some(Semi::MetaPseudoLabels(method)) => {
+                method.fit(task, untrained(0)?, untrained(1)?, &pool()?)?
+            }
+        };
+        net.free_buffers();
         Ok(NeuralNet {
-            network,
-            scaler,
-            names,
-            history: History {
-                stages: vec![stage],
-            },
+            net,
+            scaler: (*train.scaler).clone(),
+            names: labels.names().to_vec(),
+            history: History { stages },
         })
     }
 }
 
-pub(crate) fn cross_entropy(network: &Network, pass: &mut Pass, batch: &Batch) -> Outcome {
-    let scores = log_softmax(pass.run(network, batch.inputs.clone()), 1);
-    Outcome {
-        losses: -(scores.clone() * batch.targets.clone()).sum_dim(1),
-        scores: Some(scores),
-    }
-}
-
 /// A trained network. It standardises each channel of images, or each column of features, itself.
+/// For a subspace head with no backbone, features are only scaled, all by one factor.
 ///
 /// ```
 /// use sublearn::{Dataset, NeuralNet, Training};
@@ -115,7 +175,8 @@ pub(crate) fn cross_entropy(network: &Network, pass: &mut Pass, batch: &Batch) -
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NeuralNet {
-    network: Network,
+    #[serde(flatten)]
+    net: Net,
     scaler: Scaler,
     names: Vec<String>,
     history: History,
@@ -132,23 +193,60 @@ impl NeuralNet {
         classify(
             inputs.into(),
             &self.scaler,
-            self.network.backend(),
+            self.net.backend(),
             &self.names,
-            |input| download(self.network.predict(input)),
+            |input| {
+                download(
+                    self.net
+                        .logits(&mut Pass::inference(), input, self.names.len()),
+                )
+            },
         )
+    }
+
+    /// The features that the head reads, one row a sample.
+    pub fn embed<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Features> {
+        let backbone = self.net.backbone()?;
+        let width = backbone
+            .as_ref()
+            .map_or(self.scaler.shape(), |backbone| backbone.output())
+            .size();
+        let features = |input| {
+            download(
+                backbone
+                    .iter()
+                    .fold(input, |input, backbone| backbone.predict(input)),
+            )
+        };
+        Features::new(
+            width,
+            infer(inputs.into(), &self.scaler, self.net.backend(), features)?,
+        )
+    }
+
+    /// The subspaces that an LSOP or CapProNet head has learned, in the space of [`Self::embed`].
+    pub fn subspaces(&self) -> Result<Subspaces> {
+        self.net
+            .subspaces(&self.names)?
+            .ok_or_else(|| Error::invalid("the head", "LSOP or CapProNet", "a linear one"))
+    }
+
+    /// The names of the classes.
+    pub fn names(&self) -> &[String] {
+        &self.names
     }
 
     /// The same network on another device. A loaded network starts on the CPU.
     pub fn on(&self, device: Device) -> Result<Self> {
         Ok(Self {
-            network: self.network.on(&device.open()?)?,
+            net: self.net.on(&device.open()?)?,
             ..self.clone()
         })
     }
 
     /// Its parameters, and the work for one sample.
     pub fn cost(&self) -> Cost {
-        self.network.cost()
+        self.net.cost()
     }
 
     /// The learning curve.
@@ -162,7 +260,7 @@ impl fmt::Debug for NeuralNet {
         write!(
             f,
             "NeuralNet({} to {} classes, {} parameters)",
-            self.network.input(),
+            self.scaler.shape(),
             self.names.len(),
             self.cost().params
         )

@@ -1,6 +1,6 @@
 //! Shifted, mirrored and padded copies of images.
 
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::{Images, Shape};
@@ -15,6 +15,8 @@ pub struct Augmentation {
     pub shift: usize,
     /// Mirrors half of the images from left to right.
     pub flip: bool,
+    /// Then applies two random operations of RandAugment, and covers a square with grey.
+    pub strong: bool,
 }
 
 impl Augmentation {
@@ -32,6 +34,13 @@ impl Augmentation {
         )
     }
 
+    /// A view for each of `count` images, or none if nothing changes.
+    pub(crate) fn views(self, count: usize, generator: &mut Generator) -> Vec<View> {
+        (0..if self.is_none() { 0 } else { count })
+            .map(|_| self.draw(generator))
+            .collect()
+    }
+
     pub(crate) fn draw(self, generator: &mut Generator) -> View {
         let mut shift =
             || generator.random_range(-(self.shift as i64)..=self.shift as i64) as isize;
@@ -39,6 +48,7 @@ impl Augmentation {
             down: shift(),
             right: shift(),
             flip: self.flip && generator.random(),
+            distortion: self.strong.then(|| generator.random()),
         }
     }
 }
@@ -49,6 +59,8 @@ pub(crate) struct View {
     down: isize,
     right: isize,
     flip: bool,
+    /// The seed of a strong distortion, which only [`Self::render`] applies.
+    pub distortion: Option<u64>,
 }
 
 impl View {
@@ -92,6 +104,9 @@ impl View {
                     to.chunks_mut(shape.channels).for_each(<[u8]>::reverse);
                 }
             }
+        }
+        if let Some(seed) = self.distortion {
+            super::strong::distort(to, shape, &mut Generator::seed_from_u64(seed));
         }
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{ensure_whole, gather};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
 
 /// A row-major table of finite `f32`, one row a sample.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,30 @@ impl Features {
         &self.values
     }
 
+    /// The rows, in order.
+    pub fn iter(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks(self.columns)
+    }
+
+    pub(crate) fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+
+    /// The listed columns, which exist and are at least one, in that order.
+    pub(crate) fn pick(&self, columns: &[usize]) -> Self {
+        let mut values = vec![0.0; self.rows() * columns.len()];
+        let rows = values
+            .par_chunks_mut(columns.len())
+            .zip(self.values.par_chunks(self.columns));
+        rows.with_min_len((1 << 15) / columns.len())
+            .for_each(|(to, from)| {
+                to.iter_mut()
+                    .zip(columns)
+                    .for_each(|(to, &column)| *to = from[column]);
+            });
+        Self::from_finite(columns.len(), values)
+    }
+
     /// Gives up the values, row by row.
     pub fn into_values(self) -> Vec<f32> {
         self.values
@@ -65,6 +89,32 @@ impl Features {
             gather(&self.values, self.columns, rows)?,
         ))
     }
+}
+
+/// Fails unless a table has rows, and each has one finite target.
+pub(crate) fn check_targets(table: &Features, targets: &[f32]) -> Result<()> {
+    ensure_some("rows to fit on", table.rows())?;
+    ensure_equal("number of targets", table.rows(), targets.len())?;
+    targets.iter().enumerate().try_for_each(|(row, target)| {
+        ensure(
+            target.is_finite(),
+            format_args!("target of row {row}"),
+            "a finite number",
+            target,
+        )
+    })
+}
+
+/// The values at mean 0 and variance 1, with the mean and the deviation that they had.
+pub(crate) fn standardised(values: &[f32]) -> (Vec<f32>, f64, f64) {
+    let mean_of = |term: &dyn Fn(f64) -> f64| {
+        values.iter().map(|&value| term(value.into())).sum::<f64>() / values.len() as f64
+    };
+    let mean = mean_of(&|value| value);
+    let deviation = mean_of(&|value| (value - mean).powi(2)).sqrt();
+    let standard =
+        |&value: &f32| ((f64::from(value) - mean) / deviation.max(f64::MIN_POSITIVE)) as f32;
+    (values.iter().map(standard).collect(), mean, deviation)
 }
 
 impl fmt::Debug for Features {

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ensure_whole, gather};
+use super::{Features, ensure_whole, gather};
 use crate::error::Result;
 
 /// The size of one image or feature map. Values are stored row by row, channels last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Shape {
     pub height: usize,
@@ -81,6 +81,22 @@ impl Images {
     /// All values, as `[image, row, column, channel]`.
     pub fn pixels(&self) -> &[u8] {
         &self.pixels
+    }
+
+    /// One row for each image: its values, scaled to `[0, 1]`.
+    pub fn to_features(&self) -> Features {
+        Features::from_finite(
+            self.shape.size(),
+            self.pixels
+                .iter()
+                .map(|&value| f32::from(value) / 255.0)
+                .collect(),
+        )
+    }
+
+    /// At most `count` of the images, evenly spaced.
+    pub(crate) fn spaced(&self, count: usize) -> Result<Self> {
+        self.select(&super::spaced(self.len(), count))
     }
 
     /// The listed images, in that order.

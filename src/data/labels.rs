@@ -58,6 +58,11 @@ impl Labels {
         &self.names
     }
 
+    /// The samples of each class.
+    pub(crate) fn members(&self) -> Vec<Vec<usize>> {
+        members(&self.indices, self.classes())
+    }
+
     /// The labels of the listed samples, in that order.
     pub fn select(&self, samples: &[usize]) -> Result<Self> {
         Ok(Self {
@@ -66,26 +71,60 @@ impl Labels {
         })
     }
 
+    /// `count` random samples, equally many of each class, in ascending order.
+    pub fn balanced(&self, count: usize, seed: u64) -> Result<Vec<usize>> {
+        let classes = self.classes();
+        let expected = format_args!("a positive multiple of the {classes} classes");
+        ensure(
+            count > 0 && count.is_multiple_of(classes),
+            "number of labelled samples",
+            expected,
+            count,
+        )?;
+        let chosen = self
+            .draw(vec![count / classes; classes], seed, "balanced")
+            .1;
+        let expected = format_args!("at least {} of each", count / classes);
+        ensure(
+            chosen.len() == count,
+            "samples of the classes",
+            expected,
+            "fewer",
+        )?;
+        Ok(chosen)
+    }
+
     /// Splits the samples at random into (kept, held out), each in ascending order.
     ///
     /// `share` of every class is held out, rounded, but never a class's last sample.
     pub fn hold_out(&self, share: f32, seed: u64) -> Result<(Vec<usize>, Vec<usize>)> {
         ensure_share("held-out share", share)?;
-        let mut counts = vec![0usize; self.classes()];
-        self.indices
-            .iter()
-            .for_each(|&class| counts[class as usize] += 1);
-        let quota =
-            |&count: &usize| ((count as f32 * share).round() as usize).min(count.saturating_sub(1));
-        let mut quotas: Vec<usize> = counts.iter().map(quota).collect();
+        let quota = |rows: &Vec<usize>| {
+            ((rows.len() as f32 * share).round() as usize).min(rows.len().saturating_sub(1))
+        };
+        Ok(self.draw(self.members().iter().map(quota).collect(), seed, "hold out"))
+    }
+
+    /// The samples that are (left, drawn) once each class's quota is filled in a random order.
+    fn draw(&self, mut quotas: Vec<usize>, seed: u64, purpose: &str) -> (Vec<usize>, Vec<usize>) {
         let mut held = vec![false; self.len()];
-        for sample in permutation(self.len(), &mut generator(seed, "hold out", 0)) {
+        for sample in permutation(self.len(), &mut generator(seed, purpose, 0)) {
             let quota = &mut quotas[self.indices[sample] as usize];
             held[sample] = *quota > 0;
             *quota = quota.saturating_sub(1);
         }
-        Ok((0..self.len()).partition(|&sample| !held[sample]))
+        (0..self.len()).partition(|&sample| !held[sample])
     }
+}
+
+/// The samples of each class.
+pub(crate) fn members(indices: &[u32], classes: usize) -> Vec<Vec<usize>> {
+    let mut members = vec![vec![]; classes];
+    indices
+        .iter()
+        .enumerate()
+        .for_each(|(sample, &class)| members[class as usize].push(sample));
+    members
 }
 
 impl fmt::Debug for Labels {

@@ -7,19 +7,23 @@ mod images;
 mod inputs;
 mod labels;
 mod predictions;
+mod resize;
 mod sample;
 mod scaler;
+mod strong;
 
 pub use augment::Augmentation;
 pub use dataset::{Dataset, Split};
 pub use features::Features;
 pub use images::{Images, Shape};
-pub use inputs::Inputs;
+pub use inputs::{Inputs, Table};
 pub use labels::Labels;
 pub use predictions::Predictions;
 
 pub(crate) use augment::View;
-pub(crate) use predictions::argmax;
+pub(crate) use features::{check_targets, standardised};
+pub(crate) use labels::members;
+pub(crate) use predictions::{argmax, softmax};
 pub(crate) use scaler::Scaler;
 
 use crate::error::{Result, ensure};
@@ -33,6 +37,12 @@ fn gather<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>>
         gathered.extend_from_slice(&values[row * width..][..width]);
     }
     Ok(gathered)
+}
+
+/// At most `count` indices, evenly spaced through `0..len`.
+pub(crate) fn spaced(len: usize, count: usize) -> Vec<usize> {
+    let count = count.min(len);
+    (0..count).map(|at| at * len / count).collect()
 }
 
 /// Fails unless `len` values make whole samples of `width` values.

@@ -68,6 +68,15 @@ pub(crate) fn argmax(values: &[f32]) -> usize {
     )
 }
 
+/// Turns logits into probabilities.
+pub(crate) fn softmax(row: &mut [f32]) {
+    let largest = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    row.iter_mut()
+        .for_each(|value| *value = (*value - largest).exp());
+    let sum: f32 = row.iter().sum();
+    row.iter_mut().for_each(|value| *value /= sum);
+}
+
 impl fmt::Debug for Predictions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let classes = self.names.len();

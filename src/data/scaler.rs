@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Inputs, Shape, View};
+use crate::error::{Result, ensure_equal};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scaler {
@@ -39,8 +40,40 @@ impl Scaler {
         }
     }
 
+    /// The same samples scaled by one factor and not centred, so that subspaces stay subspaces.
+    pub fn uncentred(self) -> Self {
+        let squares = self
+            .mean
+            .iter()
+            .zip(self.deviations())
+            .map(|(&mean, deviation)| f64::from(mean.hypot(deviation)).powi(2));
+        let root = (squares.sum::<f64>() / self.shape.channels as f64).sqrt();
+        let scale = Some(root.recip() as f32)
+            .filter(|scale| scale.is_finite())
+            .unwrap_or(0.0);
+        Self {
+            mean: vec![0.0; self.mean.len()],
+            scale: vec![scale; self.mean.len()],
+            ..self
+        }
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
+    }
+
+    /// Fails unless the samples have the size of those fitted on.
+    pub fn check(&self, inputs: Inputs) -> Result<()> {
+        ensure_equal("size of a sample", self.shape, inputs.shape())
+    }
+
+    /// Each channel's standard deviation.
+    pub fn deviations(&self) -> Vec<f32> {
+        let deviation = |&scale: &f32| if scale == 0.0 { 0.0 } else { scale.recip() };
+        self.scale[..self.shape.channels]
+            .iter()
+            .map(deviation)
+            .collect()
     }
 
     /// A black pixel, standardised.

@@ -11,9 +11,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Features, Labels};
-use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::data::{Features, Inputs, Labels, check_targets, standardised};
+use crate::error::{Result, ensure, ensure_some};
+pub(crate) use loss::Target;
 use ranking::Ranking;
+pub(crate) use splits::Cut;
 
 /// Defines a test's settings and fitted type. The two tests differ only in `fit`.
 macro_rules! feature_test {
@@ -107,10 +109,15 @@ feature_test!(
 impl DftParams {
     /// Ranks the columns of `table`, which has a row for each label.
     pub fn fit(&self, table: &Features, labels: &Labels) -> Result<Dft> {
-        check(self.bins, self.keep, table)?;
-        ensure_equal("number of labels", table.rows(), labels.len())?;
+        check(self.bins, self.keep)?;
+        Inputs::from(table).check_labelled(labels.len())?;
+        let cuts = Target::Classes {
+            indices: labels.indices(),
+            classes: labels.classes(),
+        }
+        .cuts(table, self.bins);
         Ok(Dft(Ranking::new(
-            loss::entropy(table, labels, self.bins),
+            cuts.iter().map(|cut| cut.loss.max(0.0) as f32).collect(),
             self.keep,
         )))
     }
@@ -119,25 +126,28 @@ impl DftParams {
 impl RftParams {
     /// Ranks the columns of `table`, which has a row for each target.
     pub fn fit(&self, table: &Features, targets: &[f32]) -> Result<Rft> {
-        check(self.bins, self.keep, table)?;
-        ensure_equal("number of targets", table.rows(), targets.len())?;
-        for (row, target) in targets.iter().enumerate() {
-            ensure(
-                target.is_finite(),
-                format_args!("target of row {row}"),
-                "a finite number",
-                target,
-            )?;
+        check(self.bins, self.keep)?;
+        check_targets(table, targets)?;
+        let (standard, _, deviation) = standardised(targets);
+        let (gradients, hessians) = (&standard, &vec![1.0; targets.len()]);
+        let cuts = Target::Slopes {
+            gradients,
+            hessians,
+            lambda: 0.0,
         }
-        Ok(Rft(Ranking::new(
-            loss::root_mean_square(table, targets, self.bins),
-            self.keep,
-        )))
+        .cuts(table, self.bins);
+        let losses = cuts
+            .iter()
+            .map(|cut| (deviation * (1.0 + cut.loss).max(0.0).sqrt()) as f32);
+        Ok(Rft(Ranking::new(losses.collect(), self.keep)))
     }
 }
 
-fn check(bins: usize, keep: Option<usize>, table: &Features) -> Result<()> {
-    ensure((2..=1024).contains(&bins), "bins", "from 2 to 1024", bins)?;
-    ensure_some("columns to keep", keep.unwrap_or(1))?;
-    ensure_some("rows to fit on", table.rows())
+pub(crate) fn check_bins(bins: usize) -> Result<()> {
+    ensure((2..=1024).contains(&bins), "bins", "from 2 to 1024", bins)
+}
+
+fn check(bins: usize, keep: Option<usize>) -> Result<()> {
+    check_bins(bins)?;
+    ensure_some("columns to keep", keep.unwrap_or(1))
 }

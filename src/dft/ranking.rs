@@ -1,11 +1,9 @@
 //! From losses to selected columns.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Features;
 use crate::error::{Result, ensure_equal};
-use crate::kernels::hop::zeroed_table;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Ranking {
@@ -29,16 +27,7 @@ impl Ranking {
 
     pub fn transform(&self, table: &Features) -> Result<Features> {
         ensure_equal("number of columns", self.losses.len(), table.columns())?;
-        let mut values = zeroed_table(table.rows(), self.selected.len())?;
-        let rows = values
-            .par_chunks_mut(self.selected.len())
-            .zip(table.values().par_chunks(table.columns()));
-        rows.for_each(|(to, from)| {
-            to.iter_mut()
-                .zip(&self.selected)
-                .for_each(|(to, &column)| *to = from[column])
-        });
-        Ok(Features::from_finite(self.selected.len(), values))
+        Ok(table.pick(&self.selected))
     }
 }
 

@@ -13,24 +13,41 @@ const STRIP_BINS: usize = 1 << 15;
 /// The rows of one job, and so the most weights that are summed in `f32`.
 const JOB_ROWS: usize = 1024;
 
-/// Each column's lowest loss. `losses` gives the loss of each split of a strip.
-pub(super) fn lowest_losses(
+/// A column's threshold of lowest loss. A row goes right if it exceeds it.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut {
+    pub loss: f64,
+    pub threshold: f32,
+}
+
+/// Each column's best cut. `losses` gives the loss of each split of a strip.
+pub(super) fn best_cuts(
     table: &Features,
     bins: usize,
     losses: impl Fn(&Splits) -> Vec<f64> + Sync,
-) -> Vec<f64> {
+) -> Vec<Cut> {
     let width = STRIP_BINS / bins;
     let of_strip = |strip: usize| {
         let columns = strip * width..table.columns().min((strip + 1) * width);
-        let (width, losses) = (columns.len(), losses(&Splits::new(table, columns, bins)));
-        let lowest = |column| {
-            losses
-                .iter()
-                .skip(column)
-                .step_by(width)
-                .fold(f64::INFINITY, |a, &b| a.min(b))
-        };
-        (0..width).map(lowest).collect::<Vec<_>>()
+        let mut cuts = vec![
+            Cut {
+                loss: f64::INFINITY,
+                threshold: 0.0
+            };
+            columns.len()
+        ];
+        let splits = Splits::new(table, columns, bins);
+        for (losses, thresholds) in losses(&splits)
+            .chunks(cuts.len())
+            .zip(splits.thresholds.chunks(cuts.len()))
+        {
+            for ((cut, &loss), &threshold) in cuts.iter_mut().zip(losses).zip(thresholds) {
+                if loss < cut.loss {
+                    *cut = Cut { loss, threshold };
+                }
+            }
+        }
+        cuts
     };
     (0..table.columns().div_ceil(width))
         .into_par_iter()

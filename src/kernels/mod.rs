@@ -10,6 +10,7 @@ mod backward;
 mod conv;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod dense;
 mod depthwise;
 mod elementwise;
 mod extension;
@@ -35,9 +36,10 @@ mod winograd;
 
 #[cfg(feature = "cuda")]
 pub(crate) use cuda::find_cuda;
+pub(crate) use dense::{dots, gaussian, product};
 pub(crate) use elementwise::DropoutKeys;
 pub(crate) use extension::{Predictor, Training, update};
-pub(crate) use memory::Workspace;
+pub(crate) use memory::{Workspace, lock};
 pub(crate) use norm::{EPSILON, unbias};
 pub(crate) use program::{Activation, Input, Map, Norm, Operation, Program, Step, Window};
 pub(crate) use schedule::CHUNK;

@@ -49,6 +49,8 @@ pub enum Layer {
         body: Vec<Layer>,
         shortcut: Vec<Layer>,
     },
+    /// This many copies of the channels, side by side.
+    Repeat(usize),
     /// Each member reads the input and the outputs of all members before it, and appends its own.
     Dense(Vec<Vec<Layer>>),
 }

@@ -26,6 +26,8 @@ pub(crate) struct Network {
     weights: Option<Tensor<1>>,
     /// Each BatchNorm's running means and variances, if there is one.
     pub(super) statistics: Option<Tensor<1>>,
+    /// Training leaves a frozen network as it is.
+    pub(super) frozen: bool,
     predictor: Arc<Predictor>,
 }
 
@@ -37,6 +39,8 @@ struct Saved {
     weights: Vec<f32>,
     #[serde(with = "crate::store::floats")]
     statistics: Vec<f32>,
+    #[serde(default)]
+    frozen: bool,
 }
 
 impl Network {
@@ -57,6 +61,56 @@ impl Network {
                 }),
             }
         }
+        Self::untrained(plan, backend, weights)
+    }
+
+    /// A network with the given weights. A convolution's are `[row, column, input, output]`.
+    pub fn with_weights(
+        layers: Vec<Layer>,
+        input: Shape,
+        backend: &Backend,
+        weights: Vec<f32>,
+    ) -> Result<Self> {
+        Self::untrained(Plan::new(layers, input)?, backend, weights)
+    }
+
+    /// The same weights under other layers, which use them all or a leading part of them.
+    pub fn with_layers(&self, layers: Vec<Layer>) -> Result<Self> {
+        let (plan, mut saved) = (Plan::new(layers, self.input())?, self.saved()?);
+        saved.weights.truncate(plan.cost.params as usize);
+        Self::assemble(
+            Arc::new(plan),
+            &self.backend,
+            saved.weights,
+            saved.statistics,
+        )
+    }
+
+    /// Adds to the biases of the last layer, which is linear.
+    pub fn shift_outputs(&mut self, shifts: Vec<f32>) {
+        let others = vec![0.0; self.cost().params as usize - shifts.len()];
+        let shifts = self.backend.vector([others, shifts].concat());
+        self.change_weights(|weights| weights + shifts);
+    }
+
+    /// Keeps this share of its own weights and takes the rest, and the statistics, from its twin.
+    pub fn follow(&mut self, twin: &Self, kept: f32) {
+        self.change_weights(|weights| weights * kept + twin.weights() * (1.0 - kept));
+        self.statistics.clone_from(&twin.statistics);
+    }
+
+    pub fn layers(&self) -> &[Layer] {
+        &self.plan.layers
+    }
+
+    pub fn frozen(self) -> Self {
+        Self {
+            frozen: true,
+            ..self
+        }
+    }
+
+    fn untrained(plan: Plan, backend: &Backend, weights: Vec<f32>) -> Result<Self> {
         let statistics = plan
             .norms
             .iter()
@@ -89,6 +143,7 @@ impl Network {
             backend: backend.clone(),
             weights: Some(backend.vector(weights)),
             statistics,
+            frozen: false,
             predictor: Arc::default(),
         })
     }
@@ -96,7 +151,11 @@ impl Network {
     /// The same network on another device.
     pub fn on(&self, backend: &Backend) -> Result<Self> {
         let saved = self.saved()?;
-        Self::assemble(self.plan.clone(), backend, saved.weights, saved.statistics)
+        let network = Self::assemble(self.plan.clone(), backend, saved.weights, saved.statistics)?;
+        Ok(Self {
+            frozen: self.frozen,
+            ..network
+        })
     }
 
     fn saved(&self) -> Result<Saved> {
@@ -111,6 +170,7 @@ impl Network {
             input: self.plan.input,
             weights: download(self.weights())?,
             statistics,
+            frozen: self.frozen,
         })
     }
 
@@ -188,6 +248,10 @@ impl TryFrom<Saved> for Network {
 
     fn try_from(saved: Saved) -> Result<Self> {
         let plan = Arc::new(Plan::new(saved.layers, saved.input)?);
-        Self::assemble(plan, &Backend::default(), saved.weights, saved.statistics)
+        let network = Self::assemble(plan, &Backend::default(), saved.weights, saved.statistics)?;
+        Ok(Self {
+            frozen: saved.frozen,
+            ..network
+        })
     }
 }

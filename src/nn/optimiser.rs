@@ -8,9 +8,6 @@ use super::pass::Lesson;
 use super::{Network, Optimiser, Training};
 use crate::kernels::{self, Update, Workspace};
 
-/// The share of a batch's statistics in BatchNorm's running ones.
-const NORM_MOMENTUM: f32 = 0.1;
-
 #[derive(Clone, Serialize, Deserialize)]
 struct Moment(#[serde(with = "stored")] Tensor<1>);
 
@@ -55,7 +52,7 @@ impl Memory {
             state.remove(0)
         });
         // The first batches are averaged evenly, so that a short run keeps nothing of the initial values.
-        let share = NORM_MOMENTUM.max(1.0 / self.steps as f32);
+        let share = training.norm_momentum.max(1.0 / self.steps as f32);
         let pair = network.statistics.take().zip(lesson.statistics);
         network.statistics = pair.map(|(running, batch)| running * (1.0 - share) + batch * share);
     }

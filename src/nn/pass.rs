@@ -49,7 +49,8 @@ impl Pass {
     }
 
     pub fn run(&mut self, network: &Network, input: Tensor<2>) -> Tensor<2> {
-        let Some((generator, workspace)) = &mut self.training else {
+        let Some((generator, workspace)) = self.training.as_mut().filter(|_| !network.frozen)
+        else {
             return network.predict(input);
         };
         let images = input.dims()[0];
@@ -92,6 +93,20 @@ impl Pass {
             statistics,
         });
         output
+    }
+
+    /// A network's weights, for a use other than running it. They learn like any others.
+    pub fn weights(&mut self, network: &Network) -> Tensor<1> {
+        if !self.is_training() {
+            return network.weights();
+        }
+        let leaf = network.weights().autodiff().require_grad();
+        self.runs.push(Run {
+            network: std::ptr::from_ref(network).addr(),
+            leaves: vec![leaf.clone()],
+            statistics: None,
+        });
+        leaf
     }
 
     /// Takes out a network's part of the result, if it ran in this pass.

@@ -211,6 +211,16 @@ impl Compiler {
                     body.shape,
                 )
             }
+            Layer::Repeat(copies) => {
+                let whole = self.map(Shape {
+                    channels: shape.channels.saturating_mul(copies),
+                    ..shape
+                })?;
+                for first in (0..copies).map(|copy| copy * shape.channels) {
+                    self.push(input, Operation::Sum { other: None, first }, 0..0, whole);
+                }
+                Ok(Input::plain(whole, self.program.maps[whole].shape))
+            }
             Layer::Dense(ref members) => self.dense(members, input),
         }
     }

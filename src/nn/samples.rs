@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
+use rand::RngExt;
 
 use super::Training;
 use super::device::Backend;
 use crate::data::{Augmentation, Inputs, Labels, Scaler, Shape, View};
-use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::error::{Result, ensure, ensure_some};
 use crate::random::Generator;
 
 /// The input values in one batch of inference.
@@ -30,7 +31,7 @@ pub(crate) struct Batch<'a> {
 /// Some rows of labelled inputs.
 #[derive(Clone)]
 pub(crate) struct Samples<'a> {
-    inputs: Inputs<'a>,
+    pub inputs: Inputs<'a>,
     pub labels: &'a Labels,
     pub rows: Vec<usize>,
     pub scaler: Arc<Scaler>,
@@ -47,9 +48,22 @@ impl<'a> Samples<'a> {
         rows: (Vec<usize>, Vec<usize>),
         backend: &Backend,
     ) -> Result<(Self, Self)> {
-        ensure_equal("number of labels", inputs.len(), labels.len())?;
-        ensure_some("number of training samples", rows.0.len())?;
-        let (scaler, shape) = (Arc::new(Scaler::fit(inputs, &rows.0)), inputs.shape());
+        Self::split_with(inputs, labels, rows, backend, |scaler| scaler)
+    }
+
+    /// The same, with a change to the fitted standardisation.
+    pub fn split_with(
+        inputs: Inputs<'a>,
+        labels: &'a Labels,
+        rows: (Vec<usize>, Vec<usize>),
+        backend: &Backend,
+        adapt: impl FnOnce(Scaler) -> Scaler,
+    ) -> Result<(Self, Self)> {
+        inputs.check_labelled(labels.len())?;
+        let (scaler, shape) = (
+            Arc::new(adapt(Scaler::fit(inputs, &rows.0))),
+            inputs.shape(),
+        );
         let mut resident = None;
         if backend.kernels.is_none() {
             let pixels = inputs.len() * shape.pixels();
@@ -119,15 +133,15 @@ impl<'a> Samples<'a> {
         smoothing: f32,
         generator: &mut Generator,
     ) -> Batch<'b> {
-        let count = if augment.is_none() { 0 } else { rows.len() };
-        let views: Vec<View> = (0..count).map(|_| augment.draw(generator)).collect();
-        self.viewed(rows, &views, smoothing)
+        self.viewed(rows, &augment.views(rows.len(), generator), smoothing)
     }
 
     pub fn viewed<'b>(&self, rows: &'b [usize], views: &[View], smoothing: f32) -> Batch<'b> {
         let inputs = match &self.resident {
-            Some(pixels) => self.gather(pixels.clone(), rows, views),
-            None => self.backend.matrix(
+            Some(pixels) if views.iter().all(|view| view.distortion.is_none()) => {
+                self.gather(pixels.clone(), rows, views)
+            }
+            _ => self.backend.matrix(
                 self.scaler.apply(self.inputs, rows, views),
                 self.shape().size(),
             ),
@@ -172,5 +186,50 @@ impl<'a> Samples<'a> {
             .clamp_max(black as i32)
             .reshape([images * shape.pixels()]);
         pixels.select(0, sources).reshape([images, shape.size()])
+    }
+}
+
+/// Samples that have no labels, standardised like those that do.
+pub(crate) struct Unlabelled<'a> {
+    inputs: Inputs<'a>,
+    scaler: &'a Scaler,
+    backend: &'a Backend,
+}
+
+impl<'a> Unlabelled<'a> {
+    pub fn new(inputs: Inputs<'a>, like: &'a Samples) -> Result<Self> {
+        ensure_some("number of unlabelled samples", inputs.len())?;
+        like.scaler.check(inputs)?;
+        let is_alike = std::mem::discriminant(&inputs) == std::mem::discriminant(&like.inputs);
+        ensure(
+            is_alike,
+            "unlabelled samples",
+            "the kind of the labelled ones",
+            "another",
+        )?;
+        Ok(Self {
+            inputs,
+            scaler: &like.scaler,
+            backend: &like.backend,
+        })
+    }
+
+    /// Random rows, with replacement.
+    pub fn draw(&self, count: usize, generator: &mut Generator) -> Vec<usize> {
+        (0..count)
+            .map(|_| generator.random_range(0..self.inputs.len()))
+            .collect()
+    }
+
+    pub fn view(
+        &self,
+        rows: &[usize],
+        augment: Augmentation,
+        generator: &mut Generator,
+    ) -> Tensor<2> {
+        let values = self
+            .scaler
+            .apply(self.inputs, rows, &augment.views(rows.len(), generator));
+        self.backend.matrix(values, self.inputs.shape().size())
     }
 }

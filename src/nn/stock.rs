@@ -156,6 +156,7 @@ impl<'a> Stock<'a> {
                     }
                 }
             }
+            Layer::Repeat(copies) => Tensor::cat(vec![x; copies], 1),
             Layer::Dense(ref members) => members.iter().fold(x, |x, member| {
                 Tensor::cat(vec![x.clone(), self.layers(member, x)], 1)
             }),

@@ -6,7 +6,6 @@ use rand::RngExt;
 
 use super::Layer::*;
 use super::*;
-use crate::baselines::cross_entropy;
 use crate::data::{Augmentation, Images, Labels};
 use crate::progress::Progress;
 use crate::random::{Generator, generator};
@@ -317,6 +316,7 @@ fn every_layer() -> Vec<Layer> {
             dense,
             down,
             MeanPool { size: 2, stride: 2 },
+            Repeat(3),
             Dropout(0.2),
             Linear(3),
         ],
@@ -355,7 +355,15 @@ fn with_task<T>(
         training,
         train,
         validation,
-        objective: &cross_entropy,
+        objective: &|network, pass, batch| {
+            let scores =
+                burn::tensor::activation::log_softmax(pass.run(network, batch.inputs.clone()), 1);
+            Outcome {
+                losses: -(scores.clone() * batch.targets.clone()).sum_dim(1),
+                scores: Some(scores),
+            }
+        },
+        step: None,
         seed: 3,
         progress: &Progress::default(),
     };
@@ -369,6 +377,7 @@ fn short_training(optimiser: Optimiser) -> Training {
     let augment = Augmentation {
         shift: 2,
         flip: true,
+        strong: false,
     };
     Training {
         epochs: 2,

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::device::{download, stored};
+use super::device::{Backend, download, stored};
 use super::optimiser::Memory;
-use super::{Batch, Epoch, Network, Pass, Samples, Score, Stage, Training};
+use super::{Batch, Epoch, Network, Pass, Samples, Score, Stage, Step, Training};
 use crate::data::argmax;
 use crate::error::{Error, Result, ensure};
 use crate::kernels::Workspace;
@@ -23,6 +23,22 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 pub(crate) trait Model: Clone + Send {
     /// The networks that training changes.
     fn networks(&mut self) -> Vec<&mut Network>;
+
+    /// The same model on another device.
+    fn on(&self, backend: &Backend) -> Result<Self> {
+        let mut model = self.clone();
+        for network in model.networks() {
+            *network = network.on(backend)?;
+        }
+        Ok(model)
+    }
+
+    /// Drops what inference has prepared and the memory that it has used.
+    fn free_buffers(&mut self) {
+        self.networks()
+            .into_iter()
+            .for_each(|network| network.free_buffers());
+    }
 }
 
 impl Model for Network {
@@ -41,6 +57,9 @@ pub(crate) struct Outcome {
 
 pub(crate) type Objective<'a, M> = dyn Fn(&M, &mut Pass, &Batch) -> Outcome + Sync + 'a;
 
+/// Changes a model on a batch, and gives the loss to record.
+pub(crate) type Stepper<'a, M> = dyn Fn(&mut M, &mut Step, &Batch) -> Tensor<1> + Sync + 'a;
+
 /// Everything about a run of the loop that does not change during it.
 pub(crate) struct Task<'a, M> {
     /// The stage's name. It also sets the run's random choices apart from other stages'.
@@ -49,6 +68,8 @@ pub(crate) struct Task<'a, M> {
     pub train: &'a Samples<'a>,
     pub validation: &'a Samples<'a>,
     pub objective: &'a Objective<'a, M>,
+    /// Takes the place of one descent on the objective, which then only validates.
+    pub step: Option<&'a Stepper<'a, M>>,
     pub seed: u64,
     pub progress: &'a Progress,
 }
@@ -155,21 +176,35 @@ impl<M: Model> Task<'_, M> {
             training.label_smoothing,
             &mut generator,
         );
-        let mut pass = Pass::training(generator, workspace);
-        let loss = (self.objective)(&state.model, &mut pass, &batch)
-            .losses
-            .mean();
-        let mut gradients = loss.backward();
-        state.loss = state.loss.clone().to_device(&self.train.backend.burn) + loss.inner();
-        let rate = training.rate
-            * training
-                .schedule
-                .factor(state.step, self.steps(), state.epochs.len());
-        for (network, memory) in state.model.networks().into_iter().zip(&mut state.memories) {
-            if let Some(lesson) = pass.lesson(network, &mut gradients) {
-                memory.step(network, lesson, training, rate, workspace);
-            }
-        }
+        let State {
+            model,
+            memories,
+            epochs,
+            ..
+        } = state;
+        let mut step = Step {
+            number: state.step,
+            steps: self.steps(),
+            training,
+            generator,
+            epoch: epochs.len(),
+            workspace,
+            memories,
+        };
+        let loss = if let Some(custom) = self.step {
+            custom(model, &mut step, &batch)
+        } else {
+            let mut pass = step.pass();
+            let loss = (self.objective)(model, &mut pass, &batch).losses.mean();
+            step.descend(
+                model.networks(),
+                0,
+                pass,
+                loss,
+                step.rate(&training.schedule),
+            )
+        };
+        state.loss = state.loss.clone().to_device(&self.train.backend.burn) + loss;
         state.step += 1;
     }
 

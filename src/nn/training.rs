@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Augmentation;
-use crate::error::{Result, ensure, ensure_share, ensure_some};
+use crate::error::{Result, ensure, ensure_positive, ensure_share, ensure_some};
 
 /// How a network or a soft tree is trained.
 ///
@@ -32,6 +32,8 @@ pub struct Training {
     pub weight_decay: f32,
     /// The share of each target that is spread evenly over the classes.
     pub label_smoothing: f32,
+    /// The share of a batch's statistics in BatchNorm's running ones.
+    pub norm_momentum: f32,
     /// Random changes to each image, drawn anew at each step.
     pub augment: Augmentation,
     /// Ends with the weights of the epoch whose validation loss was lowest, not the last epoch's.
@@ -51,6 +53,7 @@ impl Default for Training {
             schedule: Schedule::OneCycle,
             weight_decay: 0.01,
             label_smoothing: 0.0,
+            norm_momentum: 0.1,
             augment: Augmentation::default(),
             keep_best: false,
             patience: None,
@@ -64,12 +67,7 @@ impl Training {
         ensure_some("batch", self.batch)?;
         ensure_some("max_steps", self.max_steps.unwrap_or(1))?;
         ensure_some("patience", self.patience.unwrap_or(1))?;
-        ensure(
-            self.rate > 0.0 && self.rate.is_finite(),
-            "rate",
-            "a positive number",
-            self.rate,
-        )?;
+        ensure_positive("rate", self.rate)?;
         ensure(
             self.weight_decay >= 0.0 && self.weight_decay.is_finite(),
             "weight_decay",
@@ -79,6 +77,7 @@ impl Training {
         if let Optimiser::Sgd { momentum, .. } = self.optimiser {
             ensure_share("momentum", momentum)?;
         }
+        ensure_share("norm_momentum", self.norm_momentum)?;
         ensure_share("label_smoothing", self.label_smoothing)
     }
 }
@@ -108,6 +107,8 @@ pub enum Schedule {
     Constant,
     /// A linear rise over the first 15% of the steps, then a half cosine down to 0.
     OneCycle,
+    /// A linear rise from 0 over this many steps, then a half cosine down to 0.
+    Cosine(usize),
     /// The rate is cut tenfold after each of these numbers of epochs.
     Cuts(Vec<usize>),
 }
@@ -121,6 +122,10 @@ impl Schedule {
             Self::Constant => 1.0,
             Self::OneCycle if progress < RISE => progress / RISE,
             Self::OneCycle => 0.5 + 0.5 * (PI * (progress - RISE) / (1.0 - RISE)).cos(),
+            &Self::Cosine(rise) if step < rise => step as f32 / rise as f32,
+            &Self::Cosine(rise) => {
+                0.5 + 0.5 * (PI * (step - rise) as f32 / (steps - rise) as f32).cos()
+            }
             Self::Cuts(epochs) => {
                 0.1f32.powi(epochs.iter().filter(|&&cut| epoch >= cut).count() as i32)
             }

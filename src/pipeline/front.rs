@@ -1,141 +1,147 @@
-//! From images to what a classifier reads: padding, PixelHop++ and DFT selection.
+//! From images to what a classifier reads: resizing, padding, Saab features and their selection.
 
 use serde::{Deserialize, Serialize};
 
 use crate::cost::Cost;
-use crate::data::{Augmentation, Features, Images, Inputs, Labels, Shape};
+use crate::data::{Augmentation, Features, Images, Inputs, Labels, Shape, Table};
 use crate::dft::DftParams;
-use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::error::{Error, Result, ensure, ensure_equal};
 use crate::progress::Progress;
-use crate::saab::{PixelHopPlusPlus, PixelHopPlusPlusParams};
+use crate::saab::{
+    Lag, LagParams, PixelHop, PixelHopParams, PixelHopPlusPlus, PixelHopPlusPlusParams,
+};
 
-/// The steps before a classifier. The default passes the images on as they are.
+/// The steps before a classifier. The default passes the inputs on as they are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FrontEndParams {
+    /// Keeps the labels of only this many training samples, equally many of each class. All
+    /// training samples are then the pool for semi-supervised training.
+    pub labelled: Option<usize>,
+    /// Holds out at least this share of the samples, even for a classifier that has no use for them.
+    pub validation: f32,
+    /// Stretches each image to a square of this side.
+    pub resize: Option<usize>,
     /// Centres each image on a black square of this side.
     pub pad: Option<usize>,
-    /// Turns images into features.
+    /// Turns images into PixelHop++ features.
     pub hops: Option<PixelHopPlusPlusParams>,
     /// Keeps the most discriminant of those features.
     pub dft: Option<DftParams>,
+    /// Turns images into PixelHop features instead.
+    pub pixelhop: Option<PixelHopParams>,
+    /// Passes each of PixelHop's hops through a LAG unit.
+    pub lag: Option<LagParams>,
     /// Augmented copies of the training images that the classifier sees beside them.
     pub copies: usize,
     /// How those copies differ. With `flip`, the first, third and so on are mirrored.
     pub augment: Augmentation,
 }
 
-/// All that a [`Prepared`] depends on, apart from the data. Its JSON serves as a cache key.
-#[derive(Clone, Debug, Serialize)]
-pub struct Preparation {
-    pub(super) front: FrontEndParams,
-    pub(super) validation: f32,
-    pub(super) seed: u64,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct FrontEnd {
-    input: Shape,
-    pad: Option<usize>,
-    /// Pruned to the selected features.
-    pub hops: Option<PixelHopPlusPlus>,
-}
-
-/// What a front end gives.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Output {
-    Images(Images),
-    Features(Features),
-}
-
-/// A fitted front end with its output on the training images. Several classifiers can share it,
-/// and [`save`](crate::save) can store it.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Prepared {
-    pub(super) front: FrontEnd,
-    /// The training images, their copies, and last the validation images.
-    pub(super) output: Output,
-    pub(super) labels: Labels,
-    held_out: usize,
-}
-
-impl Preparation {
-    /// The validation images are set aside first, so that no fit and no copy comes from them.
-    pub(super) fn run(
-        &self,
-        images: &Images,
-        labels: &Labels,
-        progress: &Progress,
-    ) -> Result<Prepared> {
-        let FrontEndParams {
-            pad,
-            ref hops,
-            ref dft,
-            copies,
-            augment,
-        } = self.front;
-        ensure_equal("number of labels", images.len(), labels.len())?;
-        ensure_some("number of training images", images.len())?;
+impl FrontEndParams {
+    pub(super) fn check(&self) -> Result<()> {
         ensure(
-            dft.is_none() || hops.is_some(),
+            self.dft.is_none() || self.hops.is_some(),
             "dft",
             "hops to select from",
             "none",
         )?;
         ensure(
-            copies > 0 || augment.is_none(),
-            "copies, since the front end augments",
-            "at least 1",
-            copies,
+            self.lag.is_none() || self.pixelhop.is_some(),
+            "lag",
+            "a pixelhop to follow",
+            "none",
         )?;
         ensure(
-            copies == 0 || !augment.is_none(),
+            self.hops.is_none() || self.pixelhop.is_none(),
+            "hops and pixelhop",
+            "one of them",
+            "both",
+        )?;
+        ensure(
+            self.copies > 0 || self.augment.is_none(),
+            "copies, since the front end augments",
+            "at least 1",
+            self.copies,
+        )?;
+        ensure(
+            self.copies == 0 || !self.augment.is_none(),
             "the front end's augment, since it makes copies",
             "a shift or a flip",
             "neither",
-        )?;
-        let (kept, held_out) = labels.hold_out(self.validation, self.seed)?;
-        let mut front = FrontEnd {
-            input: images.shape(),
-            pad,
-            hops: None,
-        };
-        let (train, validation) = (
-            front.padded(images.select(&kept)?)?,
-            front.padded(images.select(&held_out)?)?,
-        );
-        front.hops = hops
-            .clone()
-            .map(|hops| hops.progress(progress.clone()).fit(&train))
-            .transpose()?;
-        if let Some((hops, dft)) = front.hops.as_mut().zip(dft.as_ref()) {
-            let dft = dft.fit(&hops.transform(&train)?, &labels.select(&kept)?)?;
-            *hops = hops.keep(dft.selected())?;
-        }
-        let mut pixels = train.pixels().to_vec();
-        for copy in 1..=copies {
-            pixels.extend(train.augmented(augment, copy, self.seed)?.pixels());
-        }
-        pixels.extend(validation.pixels());
-        let output = front.features(Images::new(train.shape(), pixels)?)?;
-        let labels = labels.select(&[kept.repeat(copies + 1), held_out].concat())?;
-        Ok(Prepared {
-            front,
-            output,
-            labels,
-            held_out: validation.len(),
-        })
+        )
+    }
+
+    /// Whether it computes features, and not only pixels.
+    pub fn has_features(&self) -> bool {
+        self.hops.is_some() || self.pixelhop.is_some()
     }
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct FrontEnd {
+    pub input: Shape,
+    pub resize: Option<usize>,
+    pub pad: Option<usize>,
+    /// Pruned to the selected features.
+    pub hops: Option<PixelHopPlusPlus>,
+    pub pixelhop: Option<PixelHop>,
+    /// One for each hop of `pixelhop`, or none.
+    pub lags: Vec<Lag>,
+}
+
 impl FrontEnd {
-    pub fn transform(&self, images: &Images) -> Result<Output> {
-        ensure_equal("size of an image", self.input, images.shape())?;
-        self.features(self.padded(images.clone())?)
+    /// Learns the features from images that are [`Self::sized`].
+    pub fn fit(
+        &mut self,
+        params: &FrontEndParams,
+        images: &Images,
+        labels: &Labels,
+        seed: u64,
+        progress: &Progress,
+    ) -> Result<()> {
+        if let Some(hops) = params.hops.clone() {
+            let hops = hops.progress(progress.clone()).fit(images)?;
+            let dft = params
+                .dft
+                .as_ref()
+                .map(|dft| dft.fit(&hops.transform(images)?, labels))
+                .transpose()?;
+            self.hops = Some(if let Some(dft) = dft {
+                hops.keep(dft.selected())?
+            } else {
+                hops
+            });
+        }
+        self.pixelhop = params
+            .pixelhop
+            .as_ref()
+            .map(|hops| hops.fit(images))
+            .transpose()?;
+        if let Some((hops, lag)) = self.pixelhop.as_ref().zip(params.lag.clone()) {
+            let (features, lag) = (hops.transform(images)?, lag.seed(seed));
+            self.lags = by_hop(hops, &features)
+                .map(|part| lag.fit(&part, labels))
+                .collect::<Result<_>>()?;
+        }
+        Ok(())
     }
 
-    fn padded(&self, images: Images) -> Result<Images> {
+    pub fn transform(&self, inputs: Inputs) -> Result<Table> {
+        ensure_equal("size of a sample", self.input, inputs.shape())?;
+        match inputs {
+            Inputs::Images(images) => self.features(self.sized(images.clone())?),
+            Inputs::Features(features) => Ok(Table::Features(features.clone())),
+        }
+    }
+
+    pub fn sized(&self, images: Images) -> Result<Images> {
+        let images = if let Some(side) = self.resize {
+            images.resized(side)?
+        } else {
+            images
+        };
         if let Some(side) = self.pad {
             images.padded(side)
         } else {
@@ -143,50 +149,48 @@ impl FrontEnd {
         }
     }
 
-    fn features(&self, images: Images) -> Result<Output> {
-        match &self.hops {
-            Some(hops) => hops.transform(&images).map(Output::Features),
-            None => Ok(Output::Images(images)),
-        }
+    pub fn features(&self, images: Images) -> Result<Table> {
+        Ok(match (&self.hops, &self.pixelhop) {
+            (Some(hops), _) => Table::Features(hops.transform(&images)?),
+            (_, Some(hops)) if self.lags.is_empty() => Table::Features(hops.transform(&images)?),
+            (_, Some(hops)) => {
+                let features = hops.transform(&images)?;
+                let parts = by_hop(hops, &features)
+                    .zip(&self.lags)
+                    .map(|(part, lag)| lag.transform(&part));
+                let parts = parts.collect::<Result<Vec<_>>>()?;
+                let rows = (0..images.len())
+                    .flat_map(|row| parts.iter().flat_map(move |part| part.row(row)));
+                Table::Features(Features::new(
+                    parts.iter().map(Features::columns).sum(),
+                    rows.copied().collect(),
+                )?)
+            }
+            _ => Table::Images(images),
+        })
     }
 
     pub fn cost(&self) -> Cost {
-        self.hops
-            .as_ref()
-            .map(PixelHopPlusPlus::cost)
-            .unwrap_or_default()
+        let hops = self.hops.iter().map(PixelHopPlusPlus::cost);
+        hops.chain(self.pixelhop.iter().map(PixelHop::cost))
+            .chain(self.lags.iter().map(Lag::cost))
+            .sum()
     }
 }
 
-impl Output {
-    pub fn inputs(&self) -> Inputs<'_> {
-        match self {
-            Self::Images(images) => images.into(),
-            Self::Features(features) => features.into(),
-        }
-    }
-
-    pub fn features(&self) -> Result<&Features> {
-        match self {
-            Self::Features(features) => Ok(features),
-            Self::Images(_) => Err(crate::Error::invalid(
-                "the input of boosted trees",
-                "features, from hops",
-                "images",
-            )),
-        }
-    }
+/// Each hop's columns.
+fn by_hop(hops: &PixelHop, features: &Features) -> impl Iterator<Item = Features> {
+    hops.groups().into_iter().scan(0, |end, columns| {
+        *end += columns;
+        Some(features.pick(&Vec::from_iter(*end - columns..*end)))
+    })
 }
 
-impl Prepared {
-    /// The (training, validation) rows of the output.
-    pub(super) fn rows(&self) -> (Vec<usize>, Vec<usize>) {
-        (0..self.labels.len()).partition(|row| row + self.held_out < self.labels.len())
-    }
-}
-
-impl std::fmt::Debug for Prepared {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Prepared({:?}, {} held out)", self.output, self.held_out)
-    }
+/// The error for a table that is given to steps for images.
+pub(super) fn needs_images() -> Error {
+    Error::invalid(
+        "the input of a front end that resizes, pads, augments or has hops",
+        "images",
+        "features",
+    )
 }

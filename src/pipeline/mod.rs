@@ -1,43 +1,26 @@
 //! A front end and a classifier, fitted together and saved as one file.
 
+mod classifier;
 mod front;
+mod prepared;
 
 use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use front::{FrontEndParams, Preparation, Prepared};
+pub use classifier::{Classifier, ClassifierParams};
+pub use front::FrontEndParams;
+pub use prepared::{Preparation, Prepared};
 
-use crate::baselines::{BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams};
 use crate::cost::Cost;
-use crate::data::{Images, Labels, Predictions};
+use crate::data::{Inputs, Labels, Predictions};
 use crate::error::Result;
 use crate::nn::{Device, History};
 use crate::progress::Progress;
 use crate::saab::PixelHopPlusPlus;
-use crate::sp::{Inference, SoftTree, SoftTreeParams};
+use crate::sp::Inference;
 use front::FrontEnd;
-
-/// The last step of a pipeline, before it is fitted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs, clippy::large_enum_variant)]
-pub enum ClassifierParams {
-    SoftTree(SoftTreeParams),
-    NeuralNet(NeuralNetParams),
-    BoostedTrees(BoostedTreesParams),
-}
-
-/// The last step of a fitted pipeline.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs, clippy::large_enum_variant)]
-pub enum Classifier {
-    SoftTree(SoftTree),
-    NeuralNet(NeuralNet),
-    BoostedTrees(BoostedTrees),
-}
 
 /// The settings of a [`Pipeline`]. Its seed, device and progress replace those of its parts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,57 +49,41 @@ impl PipelineParams {
         progress: Progress;
     }
 
-    /// Fits the front end and then the classifier.
-    pub fn fit(&self, images: &Images, labels: &Labels) -> Result<Pipeline> {
+    /// Fits the front end and then the classifier, on images or on a table.
+    pub fn fit<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<Pipeline> {
         self.device.check()?;
-        self.fit_prepared(&self.prepare(images, labels)?)
+        self.fit_prepared(&self.prepare(inputs, labels)?)
     }
 
     /// The settings that [`Self::prepare`] reads. Where they are equal, so is its result.
     pub fn preparation(&self) -> Preparation {
-        let validation = match &self.classifier {
-            ClassifierParams::SoftTree(params) => params.validation,
-            ClassifierParams::NeuralNet(params) => params.validation,
-            ClassifierParams::BoostedTrees(_) => 0.0,
+        let wanted = self.classifier.validation();
+        let validation = if self.front.validation > wanted.abs() {
+            self.front.validation
+        } else {
+            wanted
         };
         Preparation {
-            front: self.front.clone(),
-            validation,
+            front: FrontEndParams {
+                validation,
+                ..self.front.clone()
+            },
             seed: self.seed,
         }
     }
 
     /// The first half of [`Self::fit`]: the front end and its output.
-    pub fn prepare(&self, images: &Images, labels: &Labels) -> Result<Prepared> {
-        self.preparation().run(images, labels, &self.progress)
+    pub fn prepare<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<Prepared> {
+        self.preparation()
+            .run(inputs.into(), labels, &self.progress)
     }
 
     /// The second half of [`Self::fit`]: the classifier.
     pub fn fit_prepared(&self, prepared: &Prepared) -> Result<Pipeline> {
-        let (output, labels, rows) = (&prepared.output, &prepared.labels, prepared.rows());
-        let (seed, device, progress) = (self.seed, self.device, self.progress.clone());
-        let classifier = match self.classifier.clone() {
-            ClassifierParams::SoftTree(params) => Classifier::SoftTree(
-                params
-                    .seed(seed)
-                    .device(device)
-                    .progress(progress)
-                    .fit_rows(output.inputs(), labels, rows)?,
-            ),
-            ClassifierParams::NeuralNet(params) => Classifier::NeuralNet(
-                params
-                    .seed(seed)
-                    .device(device)
-                    .progress(progress)
-                    .fit_rows(output.inputs(), labels, rows)?,
-            ),
-            ClassifierParams::BoostedTrees(params) => Classifier::BoostedTrees(
-                params
-                    .seed(seed)
-                    .progress(progress)
-                    .fit(output.features()?, labels)?,
-            ),
-        };
+        let classifier =
+            self.classifier
+                .clone()
+                .fit(prepared, self.seed, self.device, self.progress.clone())?;
         Ok(Pipeline {
             front: prepared.front.clone(),
             classifier,
@@ -159,14 +126,10 @@ impl Pipeline {
         }
     }
 
-    /// Class probabilities, for images of the size that the pipeline was fitted on.
-    pub fn predict(&self, images: &Images) -> Result<Predictions> {
-        let output = self.front.transform(images)?;
-        match &self.classifier {
-            Classifier::SoftTree(tree) => tree.predict(output.inputs()),
-            Classifier::NeuralNet(network) => network.predict(output.inputs()),
-            Classifier::BoostedTrees(trees) => trees.predict(output.features()?),
-        }
+    /// Class probabilities, for samples of the size that the pipeline was fitted on.
+    pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Predictions> {
+        self.classifier
+            .predict(&self.front.transform(inputs.into())?)
     }
 
     /// The same pipeline with another way for its soft tree, if it has one, to predict.
@@ -183,21 +146,12 @@ impl Pipeline {
 
     /// The front end's cost and the classifier's together.
     pub fn cost(&self) -> Cost {
-        self.front.cost()
-            + match &self.classifier {
-                Classifier::SoftTree(tree) => tree.cost(),
-                Classifier::NeuralNet(network) => network.cost(),
-                Classifier::BoostedTrees(trees) => trees.cost(),
-            }
+        self.front.cost() + self.classifier.cost()
     }
 
     /// The learning curves of a network or a soft tree.
     pub fn history(&self) -> Option<&History> {
-        match &self.classifier {
-            Classifier::SoftTree(tree) => Some(tree.history()),
-            Classifier::NeuralNet(network) => Some(network.history()),
-            Classifier::BoostedTrees(_) => None,
-        }
+        self.classifier.history()
     }
 
     /// The feature transform, pruned to the selected features, if there is one.

@@ -50,12 +50,7 @@ impl History {
         Figure::draw((WIDTH, bottom + legend.height() + MARGIN / 2), |canvas| {
             style::title(canvas, title)?;
             self.draw_panels(canvas)?;
-            legend.draw(canvas, bottom, |key, (x, y)| {
-                canvas.draw(&PathElement::new(
-                    [(x - 7, y), (x + 7, y)],
-                    keys[key].1.stroke_width(3),
-                ))
-            })
+            legend.draw_lines(canvas, bottom, |key| keys[key].1)
         })
     }
 

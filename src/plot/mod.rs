@@ -3,11 +3,13 @@
 mod axes;
 mod curves;
 mod figure;
+mod lines;
 mod style;
 mod trade_off;
 mod tree;
 
 pub use figure::Figure;
+pub use lines::Lines;
 pub use trade_off::TradeOff;
 
 use crate::error::Result;

@@ -109,6 +109,21 @@ impl Legend {
             .map_or(0, |(_, (_, y))| y + Self::ROW / 2)
     }
 
+    /// [`Self::draw`], with a short line as each symbol.
+    pub fn draw_lines(
+        &self,
+        canvas: &Canvas,
+        top: i32,
+        colour: impl Fn(usize) -> RGBColor,
+    ) -> Drawn {
+        self.draw(canvas, top, |entry, (x, y)| {
+            canvas.draw(&PathElement::new(
+                [(x - 7, y), (x + 7, y)],
+                colour(entry).stroke_width(3),
+            ))
+        })
+    }
+
     /// Draws the labels from `top` down. `symbol` gets each one's index and the centre of its symbol.
     pub fn draw(
         &self,

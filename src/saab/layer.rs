@@ -232,12 +232,10 @@ impl Layer {
     }
 
     pub fn cost(&self) -> Cost {
-        let (weights, biases) = (self.weights.len() as u64, self.channels.len() as u64);
-        let positions = self.window.positions() as u64;
-        Cost {
-            params: weights + biases,
-            macs: weights * positions,
-            bias_adds: biases * positions,
-        }
+        Cost::of_filters(
+            self.weights.len(),
+            self.channels.len(),
+            self.window.positions(),
+        )
     }
 }

@@ -96,8 +96,7 @@ impl PixelHopPlusPlusParams {
     pub fn fit(&self, images: &Images) -> Result<PixelHopPlusPlus> {
         self.check()?;
         if let Some(cap) = self.max_images.filter(|&cap| cap < images.len()) {
-            let spaced: Vec<usize> = (0..cap).map(|at| at * images.len() / cap).collect();
-            return self.fit(&images.select(&spaced)?);
+            return self.fit(&images.spaced(cap)?);
         }
         let image = images.shape();
         let mut cascade = Cascade::new(

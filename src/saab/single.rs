@@ -203,6 +203,22 @@ impl Saab {
         Features::new(outputs, values)
     }
 
+    /// A transform with only these output channels, in their present order.
+    pub fn keep(&self, channels: &[usize]) -> Result<Self> {
+        ensure_some("channels to keep", channels.len())?;
+        let all = &self.layer().channels;
+        let path = |&channel: &usize| {
+            let outside =
+                || Error::invalid("channel", format_args!("under {}", all.len()), channel);
+            Ok(all.get(channel).ok_or_else(outside)?.path.as_slice())
+        };
+        let paths = channels.iter().map(path).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            cascade: self.cascade.pruned(paths),
+            ..*self
+        })
+    }
+
     /// The size of one sample's output, with a channel for each kernel.
     pub fn shape(&self) -> Shape {
         self.cascade.output()

@@ -1,8 +1,13 @@
 //! SLAB, the block that the SLM/SP paper puts on a tree's edges, and the trunk behind its sizes.
 
+mod preset;
+
 use serde::{Deserialize, Serialize};
 
 use crate::nn::Layer::{self, Depthwise, Norm, Relu6};
+
+pub(crate) use preset::Modules;
+pub use preset::Slab;
 
 /// The SLAB block as the paper's §4.2.2 describes it, on a map of `channels` channels.
 ///

@@ -1,6 +1,6 @@
 //! What the frozen part of a growing tree says about each sample, kept so that it runs only once.
 
-use burn::tensor::Tensor;
+use burn::tensor::{Int, Tensor};
 
 use super::TreeLoss;
 use super::node::Node;
@@ -93,22 +93,35 @@ impl<'a> Ledger<'a> {
         Ok((-totals.iter().copied().map(f64::from).sum::<f64>() / totals.len() as f64) as f32)
     }
 
-    /// The part of this ledger's `surroundings` that concerns a batch of its samples.
-    pub fn select(&self, surroundings: &Surroundings, batch: &Batch) -> Surroundings {
+    /// What `input` makes of every sample.
+    pub fn compute(&self, input: impl Fn(Tensor<2>) -> Tensor<2>) -> Tensor<2> {
+        Tensor::cat(
+            self.samples
+                .batches(0.0)
+                .map(|batch| input(batch.inputs))
+                .collect(),
+            0,
+        )
+    }
+
+    /// Where a batch's samples are in this ledger.
+    pub fn places(&self, batch: &Batch) -> Tensor<1, Int> {
         let places = batch
             .rows
             .iter()
             .map(|row| self.samples.rows.partition_point(|other| other < row));
-        let places = self.samples.backend.integers(places);
-        let select = |column: &Tensor<2>| column.clone().select(0, places.clone());
-        Surroundings {
-            reach: select(&surroundings.reach),
-            others: surroundings.others.as_ref().map(select),
-        }
+        self.samples.backend.integers(places)
     }
 }
 
 impl Surroundings {
+    pub fn select(&self, places: &Tensor<1, Int>) -> Self {
+        let select = |column: &Tensor<2>| column.clone().select(0, places.clone());
+        Self {
+            reach: select(&self.reach),
+            others: self.others.as_ref().map(select),
+        }
+    }
     /// The whole tree's loss with `candidate` in the leaf's place. Only the candidate learns.
     pub fn outcome(
         self,

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use burn::tensor::Tensor;
+
 use super::SoftTreeParams;
 use super::frozen::{Ledger, Scores};
 use super::node::Node;
@@ -9,6 +11,7 @@ use crate::data::Shape;
 use crate::error::{Result, ensure, ensure_share};
 use crate::nn::{Batch, History, Layer, Network, Objective, Pass, Samples, Stage, Task, Training};
 use crate::random::{Generator, generator};
+use crate::slab::Modules;
 
 /// Maps with a shorter side are not extended.
 const SMALLEST_MAP: usize = 3;
@@ -28,8 +31,23 @@ struct Candidate {
     stage: usize,
 }
 
+/// A leaf that may grow.
+struct Site<'a> {
+    tree: &'a Node,
+    way: &'a [usize],
+    /// Its number from the left.
+    leaf: usize,
+    /// The training samples that reach it.
+    samples: Samples<'a>,
+    /// Each class's sum of the probabilities of reaching it.
+    masses: Vec<f32>,
+    /// What it receives from each training and each validation sample, where that is kept.
+    inputs: Option<[Tensor<2>; 2]>,
+}
+
 pub(super) struct Grower<'a> {
     params: &'a SoftTreeParams,
+    modules: Modules,
     train: Ledger<'a>,
     validation: Ledger<'a>,
     history: History,
@@ -57,14 +75,22 @@ impl<'a> Grower<'a> {
             "0 or more",
             params.min_gain,
         )?;
+        ensure(
+            (0.0..=100.0).contains(&params.specialise),
+            "specialise",
+            "from 0 to 100",
+            params.specialise,
+        )?;
         ensure_share("min_reach", params.min_reach)?;
         train.check(&params.refine)?;
+        let modules = params.modules(train)?;
         let (train, validation) = (
             Ledger::new(train, params.grow.label_smoothing),
             Ledger::new(validation, 0.0),
         );
         let mut grower = Self {
             params,
+            modules,
             train,
             validation,
             history: History::default(),
@@ -76,11 +102,12 @@ impl<'a> Grower<'a> {
 
     /// Visits the leaves breadth-first, and splits, extends or keeps each.
     fn grow(&mut self) -> Result<Node> {
-        let root = self.leaf(
-            &self.params.root,
-            self.train.samples.shape(),
-            &mut self.weights("root"),
-        )?;
+        let stem = self.modules.stem.clone();
+        let input = stem
+            .as_ref()
+            .map_or(self.train.samples.shape(), Network::output);
+        let mut root = self.leaf(&self.modules.root, input, &mut self.weights("root"))?;
+        root.edges.splice(..0, stem);
         let mut tree = self.train_whole("root", &self.params.grow, root)?;
         [&mut self.train, &mut self.validation]
             .into_iter()
@@ -120,7 +147,8 @@ impl<'a> Grower<'a> {
         depth: usize,
     ) -> Result<Option<Candidate>> {
         let (params, reach) = (self.params, self.train.reach(leaf)?);
-        let forced = depth < params.min_depth;
+        let may_split = tree.ways().len() < params.max_leaves;
+        let forced = depth < params.min_depth && may_split;
         let reaching = self
             .train
             .samples
@@ -136,31 +164,67 @@ impl<'a> Grower<'a> {
         if depth == params.max_depth || small || samples.rows.is_empty() {
             return Ok(None);
         }
-        let mut best = self.candidate(Change::Split, tree, (way, leaf), &samples)?;
         let map = tree.at(way).head.input();
         let has_room = samples.shape().pixels() == 1 || map.height.min(map.width) >= SMALLEST_MAP;
-        if !forced && !params.edge.is_empty() && has_room {
-            let extension = self.candidate(Change::Extend, tree, (way, leaf), &samples)?;
-            best = if extension.loss < best.loss {
-                extension
-            } else {
-                best
-            };
+        let may_extend = !forced && !self.modules.edge.is_empty() && has_room;
+        if !may_split && !may_extend {
+            return Ok(None);
         }
-        Ok(
-            (forced || self.validation.loss(params.loss)? - best.loss > params.min_gain)
-                .then_some(best),
-        )
+        let (labels, mut masses) = (
+            samples.labels.indices(),
+            vec![0.0; samples.labels.classes()],
+        );
+        self.train
+            .samples
+            .rows
+            .iter()
+            .zip(reach)
+            .for_each(|(&row, reach)| masses[labels[row] as usize] += reach);
+        let site = Site {
+            tree,
+            way,
+            leaf,
+            samples,
+            masses,
+            inputs: self.frozen_inputs(tree, way),
+        };
+        let split = may_split
+            .then(|| self.candidate(Change::Split, &site))
+            .transpose()?;
+        let extension = may_extend
+            .then(|| self.candidate(Change::Extend, &site))
+            .transpose()?;
+        let best = split
+            .into_iter()
+            .chain(extension)
+            .min_by(|a, b| a.loss.total_cmp(&b.loss));
+        let loss = self.validation.loss(params.loss)?;
+        Ok(best.filter(|best| forced || loss - best.loss > params.min_gain))
+    }
+
+    /// What a leaf receives from every sample, if edges lead to it, no augmentation changes that, and it fits.
+    fn frozen_inputs(&self, tree: &Node, way: &[usize]) -> Option<[Tensor<2>; 2]> {
+        let has_edges = (0..=way.len()).any(|depth| !tree.at(&way[..depth]).edges.is_empty());
+        let samples = self.train.samples.rows.len() + self.validation.samples.rows.len();
+        // Joining the batches takes a second copy for a moment.
+        let fits = 8 * samples * tree.at(way).head.input().size()
+            <= self.params.cache_mb.saturating_mul(1 << 20);
+        (has_edges && fits && self.params.grow.augment.is_none()).then(|| {
+            [&self.train, &self.validation]
+                .map(|ledger| ledger.compute(|input| tree.representation(way, input)))
+        })
     }
 
     /// Trains new modules in a leaf's place, with all older weights and statistics frozen.
-    fn candidate(
-        &mut self,
-        change: Change,
-        tree: &Node,
-        (way, leaf): (&[usize], usize),
-        samples: &Samples,
-    ) -> Result<Candidate> {
+    fn candidate(&mut self, change: Change, site: &Site) -> Result<Candidate> {
+        let Site {
+            tree,
+            way,
+            leaf,
+            ref samples,
+            ref inputs,
+            ..
+        } = *site;
         let (params, loss) = (self.params, self.params.loss);
         let turns: String = way.iter().map(|&side| ['L', 'R'][side]).collect();
         let name = format!(
@@ -172,22 +236,23 @@ impl<'a> Grower<'a> {
             }
         );
         let name = name.trim_end();
-        let subtree = self.subtree(change, &tree.at(way).head, &mut self.weights(name))?;
-        let [trained, validated] =
-            [&self.train, &self.validation].map(|ledger| ledger.around(leaf, loss));
+        let subtree = self.subtree(change, site, &mut self.weights(name))?;
+        let ledgers = [&self.train, &self.validation];
+        let around = ledgers.map(|ledger| ledger.around(leaf, loss));
         let objective = |candidate: &Node, pass: &mut Pass, batch: &Batch| {
-            let surroundings = match pass.is_training() {
-                true if params.grow.augment.is_none() => self.train.select(&trained, batch),
-                true => Scores::of(tree, batch.inputs.clone(), &batch.targets).around(leaf, loss),
-                false => self.validation.select(&validated, batch),
+            let part = usize::from(!pass.is_training());
+            let places = ledgers[part].places(batch);
+            let surroundings =
+                if pass.is_training() && !params.grow.augment.is_none() && tree.ways().len() > 1 {
+                    Scores::of(tree, batch.inputs.clone(), &batch.targets).around(leaf, loss)
+                } else {
+                    around[part].select(&places)
+                };
+            let input = match inputs {
+                Some(inputs) => inputs[part].clone().select(0, places),
+                None => tree.representation(way, batch.inputs.clone()),
             };
-            surroundings.outcome(
-                candidate,
-                loss,
-                pass,
-                tree.representation(way, batch.inputs.clone()),
-                &batch.targets,
-            )
+            surroundings.outcome(candidate, loss, pass, input, &batch.targets)
         };
         let (subtree, stage) = self
             .task(name, &params.grow, samples, &objective)
@@ -240,30 +305,39 @@ impl<'a> Grower<'a> {
             train,
             validation: self.validation.samples,
             objective,
+            step: None,
             seed,
             progress,
         }
     }
 
     /// The untrained modules that may take the place of a leaf's classifier.
-    fn subtree(
-        &self,
-        change: Change,
-        classifier: &Network,
-        generator: &mut Generator,
-    ) -> Result<Node> {
+    fn subtree(&self, change: Change, site: &Site, generator: &mut Generator) -> Result<Node> {
+        let classifier = &site.tree.at(site.way).head;
         let input = classifier.input();
         if change == Change::Extend {
-            return self.leaf(&self.params.edge, input, generator);
+            return self.leaf(&self.modules.edge, input, generator);
         }
         let mut child = || match self.params.inherit {
             true => Ok(Node::leaf(vec![], classifier.clone())),
             false => self.leaf(&[], input, generator),
         };
-        let children = vec![child()?, child()?];
+        let mut children = vec![child()?, child()?];
+        for (side, child) in children.iter_mut().enumerate() {
+            let handicap = |own| {
+                if own == side {
+                    0.0
+                } else {
+                    -self.params.specialise
+                }
+            };
+            child
+                .head
+                .shift_outputs(halves(&site.masses).into_iter().map(handicap).collect());
+        }
         Ok(Node {
             edges: vec![],
-            head: self.head(&self.params.router, input, 1, generator)?,
+            head: self.head(&self.modules.router, input, 1, generator)?,
             children,
         })
     }
@@ -277,7 +351,7 @@ impl<'a> Grower<'a> {
         Ok(Node::leaf(
             Vec::from_iter(edge),
             self.head(
-                &self.params.leaf,
+                &self.modules.leaf,
                 input,
                 samples.labels.classes(),
                 generator,
@@ -307,4 +381,19 @@ impl<'a> Grower<'a> {
             self.history.stages.len(),
         )
     }
+}
+
+/// A side for each class: from the heaviest down, each joins the side that is lighter so far.
+fn halves(masses: &[f32]) -> Vec<usize> {
+    let (mut classes, mut sides, mut totals) = (
+        Vec::from_iter(0..masses.len()),
+        vec![0; masses.len()],
+        [0.0; 2],
+    );
+    classes.sort_by(|&a, &b| masses[b].total_cmp(&masses[a]));
+    for class in classes {
+        sides[class] = usize::from(totals[1] < totals[0]);
+        totals[sides[class]] += masses[class];
+    }
+    sides
 }

@@ -73,9 +73,7 @@ impl SoftTreeParams {
         let grow = || {
             let (mut root, history) = Grower::fit(self, &train, &validation)?;
             let outline = Outline::measure(&root, &train)?;
-            root.networks()
-                .into_iter()
-                .for_each(|network| network.free_buffers());
+            root.free_buffers();
             let (scaler, names) = ((*train.scaler).clone(), labels.names().to_vec());
             Ok(SoftTree {
                 root,
@@ -123,11 +121,10 @@ impl SoftTree {
 
     /// The same tree on another device. A loaded tree starts on the CPU.
     pub fn on(&self, device: Device) -> Result<Self> {
-        let (backend, mut tree) = (device.open()?, self.clone());
-        for network in tree.root.networks() {
-            *network = network.on(&backend)?;
-        }
-        Ok(tree)
+        Ok(Self {
+            root: self.root.on(&device.open()?)?,
+            ..self.clone()
+        })
     }
 
     /// All parameters, and the work for one sample: in single-path inference, on the costliest path.

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::nn::{Device, Layer, Training};
+use crate::error::Result;
+use crate::nn::{Device, Layer, Samples, Training};
 use crate::progress::Progress;
+use crate::slab::{Modules, Slab};
 
 /// How the leaves' predictions make one loss.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,16 +37,20 @@ pub struct SoftTreeParams {
     pub(super) edge: Vec<Layer>,
     pub(super) router: Vec<Layer>,
     pub(super) leaf: Vec<Layer>,
+    slab: Option<Slab>,
     pub(super) min_depth: usize,
     pub(super) max_depth: usize,
+    pub(super) max_leaves: usize,
     pub(super) min_samples: usize,
     pub(super) min_gain: f32,
     pub(super) min_reach: f32,
     pub(super) inherit: bool,
+    pub(super) specialise: f32,
     pub(super) loss: TreeLoss,
     pub(crate) validation: f32,
     pub(super) grow: Training,
     pub(super) refine: Training,
+    pub(super) cache_mb: usize,
     #[serde(skip)]
     pub(super) seed: u64,
     #[serde(skip)]
@@ -60,12 +66,15 @@ impl Default for SoftTreeParams {
             edge: vec![],
             router: Layer::hidden(&[512, 256], 0.0),
             leaf: vec![],
+            slab: None,
             min_depth: 0,
             max_depth: 5,
+            max_leaves: 1024,
             min_samples: 50,
             min_gain: 1e-3,
             min_reach: 1e-3,
             inherit: false,
+            specialise: 0.0,
             loss: TreeLoss::default(),
             validation: 0.1,
             grow: Training {
@@ -73,6 +82,7 @@ impl Default for SoftTreeParams {
                 ..Training::default()
             },
             refine: Training::default(),
+            cache_mb: 2048,
             seed: 0,
             device: Device::default(),
             progress: Progress::default(),
@@ -94,6 +104,8 @@ impl SoftTreeParams {
         min_depth: usize;
         /// The most splits and extensions on a path. Default: 5.
         max_depth: usize;
+        /// Growth splits no more once the tree has this many leaves. Default: 1,024.
+        max_leaves: usize;
         /// A leaf grows only if its path probabilities sum to this many training samples. Default: 50.
         min_samples: usize;
         /// The fall in validation loss that a split or an extension must exceed. Default: 0.001.
@@ -102,6 +114,9 @@ impl SoftTreeParams {
         min_reach: f32;
         /// Whether a split's leaves start as copies of the leaf that they replace. Default: no, at random.
         inherit: bool;
+        /// How far apart a split's leaves start: each lowers its logits by this much for the half of the
+        /// classes that the other is to take. The router then learns that division. Default: 0.
+        specialise: f32;
         /// Default: [`TreeLoss::Mixture`].
         loss: TreeLoss;
         /// The share of each class that is held out to judge growth. Default: 0.1.
@@ -110,11 +125,43 @@ impl SoftTreeParams {
         grow: Training;
         /// The training of the whole grown tree. Default: 20 epochs.
         refine: Training;
+        /// The megabytes in which growth may keep what frozen edges make of unaugmented samples. Default: 2,048.
+        cache_mb: usize;
         /// Decides the held-out samples, initial weights, data order, augmentation and dropout. Default: 0.
         seed: u64;
         /// Default: [`Device::Cpu`].
         device: Device;
         /// Hears of each epoch.
         progress: Progress;
+    }
+
+    /// Takes the root, edge, router and leaf from a SLAB preset.
+    #[must_use]
+    pub fn slab(self, slab: Slab) -> Self {
+        Self {
+            slab: Some(slab),
+            ..self
+        }
+    }
+
+    pub(super) fn modules(&self, train: &Samples) -> Result<Modules> {
+        let Self {
+            root,
+            edge,
+            router,
+            leaf,
+            slab,
+            ..
+        } = self.clone();
+        slab.map_or(
+            Ok(Modules {
+                stem: None,
+                root,
+                edge,
+                router,
+                leaf,
+            }),
+            |slab| slab.modules(train),
+        )
     }
 }

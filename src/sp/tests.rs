@@ -10,6 +10,7 @@ use super::frozen::Scores;
 use super::node::Node;
 use crate::data::Shape;
 use crate::nn::{Backend, Batch, Device, Layer, Model, Network, Pass, download};
+use crate::oracle::{numbers, targets};
 use crate::random::generator;
 
 /// In the order of [`Model::networks`].
@@ -26,22 +27,8 @@ const LOSSES: [(TreeLoss, &str); 2] = [
     (TreeLoss::ExpectedCrossEntropy, "expected_cross_entropy"),
 ];
 
-fn numbers(value: &Value) -> Vec<f32> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(numbers).collect(),
-        number => vec![number.as_f64().unwrap() as f32],
-    }
-}
-
 fn assert_close(found: &[f32], expected: &[f32]) {
-    assert_eq!(found.len(), expected.len());
-    assert!(
-        found
-            .iter()
-            .zip(expected)
-            .all(|(a, b)| (a - b).abs() < 1e-5),
-        "{found:?} is not {expected:?}"
-    );
+    crate::oracle::assert_close(found, expected, 1e-5);
 }
 
 fn oracle(device: Device) -> (Value, Node, Batch<'static>) {
@@ -74,14 +61,10 @@ fn oracle(device: Device) -> (Value, Node, Batch<'static>) {
         head: network("root_router", &router, 4),
         children: vec![leaf("left_leaf"), right],
     };
-    let labels = numbers(&oracle["labels"]);
-    let targets = labels
-        .iter()
-        .flat_map(|&label| [0.0, 1.0, 2.0].map(|class| f32::from(class == label)));
     let batch = Batch {
         rows: &[],
         inputs: backend.matrix(numbers(&oracle["inputs"]), 5),
-        targets: backend.matrix(targets.collect(), 3),
+        targets: targets(&oracle["labels"], &backend),
     };
     (oracle, tree, batch)
 }

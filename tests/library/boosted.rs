@@ -3,6 +3,8 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 use sublearn::{BoostedTrees, BoostedTreesParams, Features, Labels, Progress, with_threads};
 
+use crate::assert_close;
+
 /// Written by tests/oracles/boosted.py.
 #[derive(Deserialize)]
 struct Fixture {
@@ -22,16 +24,6 @@ fn fixture() -> (Fixture, Features, Labels) {
     let features = Features::new(fixture.columns, fixture.train.clone()).unwrap();
     let labels = Labels::numbered(fixture.labels.clone(), fixture.classes).unwrap();
     (fixture, features, labels)
-}
-
-fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
-    assert_eq!(found.len(), expected.len());
-    for (found, expected) in found.iter().zip(expected) {
-        assert!(
-            (found - expected).abs() <= tolerance,
-            "{found} is not {expected}"
-        );
-    }
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub fn pipelines() -> [PipelineParams; 3] {
         augment: Augmentation {
             shift: 1,
             flip: true,
+            strong: false,
         },
         ..FrontEndParams::default()
     };

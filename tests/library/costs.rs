@@ -52,6 +52,7 @@ fn backbones_have_their_published_sizes() {
             769_162,
             287.9,
         ),
+        (Vgg16ImageNet, CIFAR, 10, 138_357_544, 436.8),
         (Vgg16, CIFAR, 100, 34_006_948, 332.5),
         (Vgg16, TINY, 200, 40_708_104, 1278.8),
         (ResNet18, CIFAR, 100, 11_227_812, 37.06),

@@ -505,7 +505,7 @@ fn bad_input_is_named() -> Result<()> {
     assert_fails(Dft::params().fit(&wide, &labels), "number of labels");
     assert_fails(
         Dft::params().fit(&table.select(&[])?, &labels.select(&[])?),
-        "rows to fit on",
+        "at least 1",
     );
     assert_fails(
         Dft::params().fit(&table, &labels)?.transform(&wide),

@@ -170,6 +170,7 @@ fn a_convolutional_tree_grows_on_augmented_images() -> Result<()> {
         augment: Augmentation {
             shift: 1,
             flip: true,
+            strong: false,
         },
         ..Training::default()
     };

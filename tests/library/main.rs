@@ -6,12 +6,27 @@ mod costs;
 mod dataset;
 mod features;
 mod files;
+mod gl1;
 mod growth;
+mod heads;
 mod plots;
+mod slab;
+mod slm;
 
 /// Asserts that `result` is an error whose message has these words.
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(result: sublearn::Result<T>, words: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(words), "`{message}` lacks `{words}`");
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(
+            (found - expected).abs() <= tolerance,
+            "{found} is not {expected}"
+        );
+    }
 }

@@ -21,9 +21,7 @@ settings = {
     "min_child_weight": 1.5,
 }
 objective = {"objective": "multi:softprob", "num_class": CLASSES, "tree_method": "hist"}
-model = xgboost.train(
-    settings | objective, xgboost.DMatrix(x[:TRAIN], y[:TRAIN]), ROUNDS
-)
+model = xgboost.train(settings | objective, xgboost.DMatrix(x[:TRAIN], y[:TRAIN]), ROUNDS)
 dump = "".join(model.get_dump())
 
 fixture = {

@@ -4,15 +4,16 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::archive::Archive;
+use crate::archive::{Archive, RUNS};
+use crate::budget::Budget;
 use crate::catalogue::Catalogue;
 use crate::cli::Folders;
 use crate::files::{self, Folder};
 use crate::selection::Selection;
 use crate::selector::Selector;
 use crate::summary::{Source, Summary};
-use crate::terminal;
 use crate::units::counted;
+use crate::{terminal, timing};
 
 /// Where the accepted results are, seen from the repository's root.
 const REFERENCE: &str = "reproduce/reference";
@@ -48,6 +49,18 @@ pub fn accept(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) 
             accuracy.percent()
         ));
         accepted += 1;
+    }
+    for (plate, budget) in selection
+        .figures
+        .iter()
+        .flat_map(|plate| Budget::ALL.map(|budget| (plate, budget)))
+    {
+        let path = timing::path(&plate.name, budget);
+        if let Ok(text) = std::fs::read_to_string(folders.out.join(RUNS).join(&path)) {
+            files::write(&reference.join(path), &text)?;
+            terminal::print(format_args!("accepted {} at {budget}", plate.name));
+            accepted += 1;
+        }
     }
     ensure!(
         accepted > 0,

@@ -36,21 +36,11 @@ pub fn list(catalogue: &Catalogue, folders: &Folders) -> Result<()> {
     terminal::print(
         "\nA time is that of one seed. A result marked `reference` was not run in this folder.\n",
     );
-    let tables = catalogue.unbuilt().map(|table| {
-        [
-            table.name.clone(),
-            format!(
-                "{} ({} numbers)",
-                table.title,
-                catalogue.numbers(table).count()
-            ),
-        ]
-    });
     let figures = catalogue
         .figures
         .iter()
-        .map(|(name, title)| [name.clone(), title.clone()]);
-    terminal::table(["No recipes yet", ""], tables.chain(figures));
+        .map(|plate| [plate.name.clone(), plate.title.clone()]);
+    terminal::table(["Figure", "Title"], figures);
     Ok(())
 }
 

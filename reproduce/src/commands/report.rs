@@ -17,7 +17,7 @@ pub fn report(
 ) -> Result<()> {
     let archive = folders.archive(catalogue)?;
     let sheets = Sheet::for_report(catalogue, &archive);
-    let page = report::write(catalogue, &sheets, &folders.out)?;
+    let page = report::write(catalogue, &archive, &sheets, &folders.out)?;
     for sheet in &sheets {
         let rows: Vec<_> = sheet
             .entries

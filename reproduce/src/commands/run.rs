@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, anyhow, ensure};
 use data_fetch::Store;
 
-use crate::archive::Archive;
-use crate::catalogue::Catalogue;
+use crate::archive::{Archive, RUNS};
+use crate::catalogue::{Catalogue, Shows};
 use crate::cell::Cell;
 use crate::cli::{Folders, RunArgs};
 use crate::machine::Machine;
@@ -15,9 +15,9 @@ use crate::record::{Measurement, Outcome, Record, Scoring};
 use crate::runner::{Data, Job, Run, Runner};
 use crate::selection::Selection;
 use crate::summary::{Source, Summary};
-use crate::terminal;
 use crate::units::{counted, duration, grouped, short};
 use crate::verdict::tolerance;
+use crate::{files, terminal, timing};
 
 type Seeds = RangeInclusive<u64>;
 
@@ -36,18 +36,26 @@ pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Res
             .context("--seed is too large")?;
     let runner = runner(folders, arguments)?;
     let archive = folders.archive(catalogue)?;
-    if !selection.skipped.is_empty() {
-        terminal::note(format_args!(
-            "Skipping what has no recipes yet: {}",
-            selection.skipped.join(", ")
-        ));
-    }
     if arguments.dry_run {
         return print_plan(&runner, &jobs, seeds, &archive);
     }
     runner.device.check()?;
     let records =
         sublearn::with_threads(runner.machine.threads, || execute(&runner, &jobs, seeds))??;
+    for plate in selection.figures.iter().filter(|_| !arguments.validation) {
+        if let Shows::Timing(sweep) = &plate.shows {
+            terminal::note(format_args!("{}: timing the heads", plate.name));
+            let measure = || sweep.measure(arguments.budget, runner.device, &runner.machine);
+            let path = runner
+                .out
+                .join(RUNS)
+                .join(timing::path(&plate.name, arguments.budget));
+            files::write(
+                &path,
+                &sublearn::with_threads(runner.machine.threads, measure)??,
+            )?;
+        }
+    }
     let failed: Vec<_> = records
         .iter()
         .filter(|record| record.failure().is_some())

@@ -29,7 +29,10 @@ impl Figures {
             .chunk_by(|one, next| one.cell.setting == next.cell.setting)
         {
             let prefix = format!("{}-{}", sheet.table.name, entries[0].cell.setting);
-            for metric in [Metric::Params, Metric::Flops] {
+            for metric in [Metric::Params, Metric::Flops]
+                .into_iter()
+                .filter(|_| sheet.is_about_cost())
+            {
                 figures
                     .trade_offs
                     .extend(trade_off(&prefix, entries, metric)?);

@@ -3,6 +3,7 @@
 mod csv;
 mod figures;
 mod page;
+mod plates;
 mod provenance;
 mod section;
 pub mod text;
@@ -11,13 +12,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::archive::Archive;
 use crate::catalogue::Catalogue;
 use crate::files;
 use crate::sheet::Sheet;
 use figures::Figures;
 
 /// Writes the page, `results.csv`, and each table and figure. Returns the page's path.
-pub fn write(catalogue: &Catalogue, sheets: &[Sheet], out: &Path) -> Result<PathBuf> {
+pub fn write(
+    catalogue: &Catalogue,
+    archive: &Archive,
+    sheets: &[Sheet],
+    out: &Path,
+) -> Result<PathBuf> {
     files::write(&out.join("results.csv"), &csv::results(sheets)?)?;
     let mut sections = Vec::new();
     for sheet in sheets {
@@ -32,6 +39,13 @@ pub fn write(catalogue: &Catalogue, sheets: &[Sheet], out: &Path) -> Result<Path
             )?;
         }
         sections.push(section::section(sheet, &figures));
+    }
+    for plate in &catalogue.figures {
+        let drawn = plates::draw(catalogue, archive, plate)?;
+        if let Some(drawn) = &drawn {
+            files::write(&out.join(format!("{}.svg", plate.name)), drawn.figure.svg())?;
+        }
+        sections.push(plates::section(catalogue, plate, drawn.as_ref()));
     }
     let path = out.join("index.html");
     files::write(

@@ -7,7 +7,6 @@ use super::section::badge;
 use crate::budget::Budget;
 use crate::catalogue::Catalogue;
 use crate::sheet::Sheet;
-use crate::units::counted;
 use crate::verdict::Verdict;
 
 const TITLE: &str = "Subspace learning on images: a reproduction";
@@ -25,11 +24,10 @@ pub fn page(catalogue: &Catalogue, sheets: &[Sheet], sections: &[Markup]) -> Mar
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (header(catalogue, sheets))
+                (header(sheets))
                 main {
                     @for section in sections { (section) }
                     (legend())
-                    (unbuilt(catalogue))
                     (papers(catalogue))
                 }
                 footer {
@@ -41,20 +39,13 @@ pub fn page(catalogue: &Catalogue, sheets: &[Sheet], sections: &[Markup]) -> Mar
     }
 }
 
-fn header(catalogue: &Catalogue, sheets: &[Sheet]) -> Markup {
-    let tables = catalogue
-        .tables
-        .iter()
-        .filter(|table| table.source.is_some())
-        .count();
+fn header(sheets: &[Sheet]) -> Markup {
     html! {
         header {
             p.eyebrow { "sublearn" }
             h1 { (TITLE) }
             p.lead {
                 "What an independent implementation measures, beside what " a href="#papers" { "the papers" } " report. "
-                "It covers " (tables - catalogue.unbuilt().count()) " of their " (tables) " tables; "
-                a href="#unbuilt" { "the others are not built yet" } ". "
                 "Each score gets its " a href="#verdicts" { "verdict" } " by one rule."
             }
             nav { @for sheet in sheets { (card(sheet)) } }
@@ -103,22 +94,6 @@ fn legend() -> Markup {
                 }
                 dt { code { "reference" } }
                 dd { "A result that the project has run and accepted. It was not computed in this folder." }
-            }
-        }
-    }
-}
-
-fn unbuilt(catalogue: &Catalogue) -> Markup {
-    html! {
-        section #unbuilt {
-            h2 { "Not built yet" }
-            p { "These have no recipes, so this report says nothing about them." }
-            dl.legend {
-                @for table in catalogue.unbuilt() {
-                    dt { code { (table.name) } }
-                    dd { (table.title) " " span.muted { "(" (counted(catalogue.numbers(table).count(), "number", "numbers")) ")" } }
-                }
-                @for (name, title) in &catalogue.figures { dt { code { (name) } } dd { (title) } }
             }
         }
     }

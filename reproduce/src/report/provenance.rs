@@ -13,7 +13,7 @@ pub fn cell(table: &str, entry: &Entry) -> Markup {
     html! {
         article.cell {
             div {
-                h4 { (entry.title()) }
+                h4 { (entry.full_title()) }
                 p.muted { (entry.method.about) }
             }
             div {

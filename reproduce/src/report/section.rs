@@ -1,6 +1,7 @@
 //! One table's part of the page.
 
 use maud::{Markup, PreEscaped, html};
+use sublearn::Figure;
 
 use super::figures::{Drawing, Figures};
 use super::provenance;
@@ -32,7 +33,7 @@ pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
                 }
             }
             (scores(sheet, is_paper))
-            @if sheet.results().next().is_some() {
+            @if sheet.is_about_cost() && sheet.results().next().is_some() {
                 h3 { "Size and cost" }
                 div.pair { (costs(sheet, Metric::Params, is_paper)) (costs(sheet, Metric::Flops, is_paper)) }
                 @if is_paper { (cost_notes(sheet)) }
@@ -46,8 +47,9 @@ pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
                 "Validation images are held out of the training set; the test set plays no part. A soft tree trains its root, then each candidate split (L and R spell the way to its leaf), and last refines the whole tree."))
             (gallery("Grown trees", &figures.trees, "wide",
                 "Each node shows the share of the training images that reaches it, and a bar for the share of each class."))
-            h3 { "Recipes, and where they depart from the paper" }
-            @for entry in &sheet.entries { (provenance::cell(&sheet.table.name, entry)) }
+            (folded("Recipes, and where they depart from the paper", sheet.entries.len(), html! {
+                @for entry in &sheet.entries { (provenance::cell(&sheet.table.name, entry)) }
+            }))
         }
     }
 }
@@ -66,7 +68,10 @@ fn scores(sheet: &Sheet, is_paper: bool) -> Markup {
                 th.number { "Measured" }
                 @if is_paper { th.number.optional { "Difference" } th { "Verdict" } }
             } }
-            @for entry in &sheet.entries {
+            @for (at, entry) in sheet.entries.iter().enumerate() {
+                @if entry.full_title() != entry.title() && (at == 0 || sheet.entries[at - 1].cell.setting != entry.cell.setting) {
+                    tbody.setting { tr { th colspan="5" scope="rowgroup" { (entry.setting.title) } } }
+                }
                 tbody {
                     (score_row(entry, entry.result(), true, is_paper))
                     @for other in entry.results.iter().skip(1).filter(|other| other.budget() > Budget::Smoke) {
@@ -95,7 +100,10 @@ fn score_row(entry: &Entry, result: Option<&Summary>, is_first: bool, is_paper: 
                     }
                 }
             }
-            td.number.measured { (score.measured.map_or("–".into(), Spread::percent)) }
+            td.number.measured {
+                (score.measured.map_or("–".into(), Spread::percent))
+                @if let Some(difference) = result.and_then(|result| entry.paired_difference(result)) { small { (difference) } }
+            }
             @if is_paper {
                 td.number.optional {
                     @if let Some((measured, reported)) = score.comparable.zip(score.reported) {
@@ -153,15 +161,23 @@ fn cost_notes(sheet: &Sheet) -> Markup {
 fn gallery(heading: &str, drawings: &[Drawing], layout: &str, explanation: &str) -> Markup {
     html! {
         @if !drawings.is_empty() {
-            h3 { (heading) }
-            p.muted { (explanation) }
-            div class=(layout) {
-                @for drawing in drawings {
-                    figure role="img" aria-label={ (heading) ". " (drawing.title) } style={ "--width: " (drawing.figure.size().0) "px" } {
-                        (PreEscaped(drawing.figure.svg()))
-                    }
+            (folded(heading, drawings.len(), html! {
+                p.muted { (explanation) }
+                div class=(layout) {
+                    @for drawing in drawings { (picture(&format!("{heading}. {}", drawing.title), &drawing.figure)) }
                 }
-            }
+            }))
         }
+    }
+}
+
+/// Contents under a heading. With many items, they start closed.
+fn folded(heading: &str, items: usize, contents: Markup) -> Markup {
+    html! { details.part open[items <= 6] { summary { h3 { (heading) } } (contents) } }
+}
+
+pub fn picture(label: &str, figure: &Figure) -> Markup {
+    html! {
+        figure role="img" aria-label=(label) style={ "--width: " (figure.size().0) "px" } { (PreEscaped(figure.svg())) }
     }
 }

@@ -30,7 +30,7 @@ pub fn row(entry: &Entry) -> [String; 9] {
         [entry.score, Metric::Params, Metric::Flops].map(|metric| entry.compare(metric, result));
     let count = |spread: Spread| short(spread.mean);
     [
-        Some(entry.title()),
+        Some(entry.full_title()),
         score.reported.map(|percent| format!("{percent:.2}")),
         score.measured.map(Spread::percent),
         params.reported.map(short),
@@ -136,7 +136,12 @@ fn departures(sheet: &Sheet) -> impl Iterator<Item = String> {
         .iter()
         .filter(|entry| entry.method.model_of.is_none())
         .filter_map(|entry| {
-            let departures = &entry.result()?.first().departures;
-            (!departures.is_empty()).then(|| format!("{}: {}", entry.title(), departures.join(" ")))
+            let mut notes = entry.result()?.first().departures.clone();
+            notes.extend(
+                entry
+                    .paired_difference(entry.result()?)
+                    .map(|difference| format!("Paired difference: {difference}.")),
+            );
+            (!notes.is_empty()).then(|| format!("{}: {}", entry.full_title(), notes.join(" ")))
         })
 }

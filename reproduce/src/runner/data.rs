@@ -51,11 +51,8 @@ impl Data {
             train != Some(0) && scored != Some(0),
             "train_images and test_images must be at least 1"
         );
-        let reduce = |split: &Split, limit: Option<usize>| {
-            let len = split.images.len();
-            let count = limit.unwrap_or(len).min(len);
-            split.select(&(0..count).map(|at| at * len / count).collect::<Vec<_>>())
-        };
+        let reduce =
+            |split: &Split, limit: Option<usize>| split.spaced(limit.unwrap_or(usize::MAX));
         Ok(Self {
             train: reduce(&self.train, train)?,
             scored: reduce(&self.scored, scored)?,

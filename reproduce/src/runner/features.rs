@@ -29,7 +29,7 @@ impl Features {
         experiment: &Experiment,
         train: &Split,
     ) -> Result<Self> {
-        if params.front.hops.is_none() {
+        if !params.front.has_features() {
             // They are only the pixels.
             return Self::compute(params, train);
         }

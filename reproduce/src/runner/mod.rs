@@ -10,7 +10,7 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Result, anyhow};
 use data_fetch::Store;
-use sublearn::{Classifier, Device, Pipeline};
+use sublearn::{Device, Pipeline};
 
 pub use data::Data;
 pub use job::Job;
@@ -175,11 +175,11 @@ impl<'a> Run<'a> {
                 tree: None,
             })
         };
-        let tree = if let Classifier::SoftTree(tree) = pipeline.classifier() {
-            Some(tree.outline().clone())
-        } else {
-            None
-        };
+        // A hard tree can have thousands of leaves.
+        let tree = pipeline
+            .classifier()
+            .outline()
+            .filter(|tree| tree.leaves() <= 64);
         let mut measurements = vec![Measurement {
             history: pipeline.history().cloned(),
             tree,

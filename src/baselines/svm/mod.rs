@@ -1,0 +1,259 @@
+//! The support vector machine with a Gaussian kernel, one class against another as in LIBSVM.
+
+mod gram;
+mod solver;
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::cost::Cost;
+use crate::data::{Inputs, Labels, Predictions, Scaler};
+use crate::error::{Result, ensure_positive};
+use crate::kernels::product;
+use crate::progress::Progress;
+use gram::{BLOCK, Points};
+use solver::Problem;
+
+/// The settings of an [`Svm`]. The defaults are those of LIBSVM.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SvmParams {
+    penalty: f64,
+    sharpness: f32,
+    tolerance: f64,
+    #[serde(skip)]
+    progress: Progress,
+}
+
+impl Default for SvmParams {
+    fn default() -> Self {
+        Self {
+            penalty: 1.0,
+            sharpness: 1.0,
+            tolerance: 1e-3,
+            progress: Progress::default(),
+        }
+    }
+}
+
+impl SvmParams {
+    setters! {
+        /// C, the cost of a margin violation. Default: 1.
+        penalty: f64;
+        /// The kernel's γ times the number of features. Default: 1.
+        sharpness: f32;
+        /// The largest violation of the optimality conditions that may remain. Default: 0.001.
+        tolerance: f64;
+        /// Hears of each pair of classes.
+        progress: Progress;
+    }
+
+    /// Fits on standardised inputs. It needs memory for about two copies of them, and none for the
+    /// kernel matrix. The result does not depend on the number of threads.
+    pub fn fit<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<Svm> {
+        let inputs = inputs.into();
+        ensure_positive("penalty", self.penalty)?;
+        ensure_positive("sharpness", self.sharpness)?;
+        ensure_positive("tolerance", self.tolerance)?;
+        inputs.check_labelled(labels.len())?;
+        let (width, classes, members) = (inputs.shape().size(), labels.classes(), labels.members());
+        let (scaler, gamma) = (
+            Scaler::fit(inputs, &inputs.rows()),
+            self.sharpness / width as f32,
+        );
+        let present = || (0..classes).filter(|&class| !members[class].is_empty());
+        let pairs: Vec<_> = present()
+            .flat_map(|a| present().filter(move |&b| a < b).map(move |b| (a, b)))
+            .collect();
+        let done = AtomicUsize::new(0);
+        let solve = |&(a, b): &(usize, usize)| {
+            let points = &Points::new(
+                scaler.apply(inputs, &[&members[a][..], &members[b]].concat(), &[]),
+                width,
+            );
+            let Self {
+                penalty, tolerance, ..
+            } = *self;
+            let solution = Problem {
+                points,
+                positives: members[a].len(),
+                penalty,
+                gamma,
+                tolerance,
+            }
+            .solve();
+            self.progress.report(
+                "SVM pairs",
+                done.fetch_add(1, Ordering::Relaxed) + 1,
+                pairs.len(),
+                "",
+            );
+            solution
+        };
+        let solutions = pairs
+            .par_iter()
+            .with_max_len(1)
+            .map(solve)
+            .collect::<Result<Vec<_>>>()?;
+
+        let (mut weights, mut offsets) = (vec![vec![0.0; classes]; labels.len()], vec![]);
+        for (&(a, b), (betas, rho)) in pairs.iter().zip(solutions) {
+            let rows = members[a]
+                .iter()
+                .map(|&row| (row, b))
+                .chain(members[b].iter().map(|&row| (row, a)));
+            rows.zip(betas)
+                .for_each(|((row, rival), beta)| weights[row][rival] = beta as f32);
+            offsets.push((a, b, rho as f32));
+        }
+        let support = |rows: &Vec<usize>| {
+            let rows: Vec<_> = rows
+                .iter()
+                .copied()
+                .filter(|&row| weights[row].iter().any(|&beta| beta != 0.0))
+                .collect();
+            Support {
+                vectors: scaler.apply(inputs, &rows, &[]),
+                weights: rows
+                    .iter()
+                    .flat_map(|&row| weights[row].iter().copied())
+                    .collect(),
+            }
+        };
+        let supports = members.iter().map(support).collect();
+        Ok(Svm {
+            supports,
+            offsets,
+            gamma,
+            first: labels.indices()[0] as usize,
+            scaler,
+            names: labels.names().to_vec(),
+        })
+    }
+}
+
+/// One class's support vectors, and their β against each other class as `[vector, class]`.
+#[derive(Clone, Serialize, Deserialize)]
+struct Support {
+    #[serde(with = "crate::store::floats")]
+    vectors: Vec<f32>,
+    #[serde(with = "crate::store::floats")]
+    weights: Vec<f32>,
+}
+
+/// A multi-class SVM with a Gaussian (RBF) kernel.
+///
+/// ```
+/// use sublearn::{Dataset, Svm};
+///
+/// let Dataset { train, test, .. } = Dataset::sample()?;
+/// let svm = Svm::params().penalty(10.0).fit(&train.images, &train.labels)?;
+/// assert!(svm.predict(&test.images)?.accuracy(&test.labels)? > 80.0);
+/// # Ok::<(), sublearn::Error>(())
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Svm {
+    supports: Vec<Support>,
+    /// Each pair of classes, with its ρ.
+    offsets: Vec<(usize, usize, f32)>,
+    gamma: f32,
+    /// The answer where only one class has samples.
+    first: usize,
+    scaler: Scaler,
+    names: Vec<String>,
+}
+
+impl Svm {
+    /// The default settings.
+    pub fn params() -> SvmParams {
+        SvmParams::default()
+    }
+
+    /// Each class's share of the pairs' votes. These are no calibrated probabilities.
+    pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Predictions> {
+        let inputs = inputs.into();
+        let (decisions, pairs) = (self.decisions(inputs)?, self.offsets.len());
+        let mut shares = vec![0.0; inputs.len() * self.names.len()];
+        for (sample, votes) in shares.chunks_mut(self.names.len()).enumerate() {
+            for (&(a, b, _), &decision) in self.offsets.iter().zip(&decisions[sample * pairs..]) {
+                votes[if decision > 0.0 { a } else { b }] +=
+                    if decision.is_nan() { decision } else { 1.0 };
+            }
+            votes[self.first] += f32::from(pairs == 0);
+            votes
+                .iter_mut()
+                .for_each(|vote| *vote /= pairs.max(1) as f32);
+        }
+        Predictions::new(shares, &self.names)
+    }
+
+    /// The decision values as `[sample, pair]`, positive for a pair's first class. Pairs are of the
+    /// classes that had samples, in the order (0, 1), (0, 2), … (1, 2), ….
+    pub fn decisions<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Vec<f32>> {
+        let (inputs, width, classes) =
+            (inputs.into(), self.scaler.shape().size(), self.names.len());
+        self.scaler.check(inputs)?;
+        let vectors: Vec<_> = self
+            .supports
+            .iter()
+            .map(|support| Points::new(support.vectors.clone(), width))
+            .collect();
+        let of_block = |rows: &[usize]| {
+            let points = Points::new(self.scaler.apply(inputs, rows, &[]), width);
+            let sums = |(vectors, support): (&Points, &Support)| match vectors.len() {
+                0 => vec![0.0; rows.len() * classes],
+                len => product(
+                    &points.kernel(0..rows.len(), vectors, self.gamma),
+                    &support.weights,
+                    len,
+                ),
+            };
+            let sums: Vec<_> = vectors.iter().zip(&self.supports).map(sums).collect();
+            let decide = |sample: usize, &(a, b, rho): &(usize, usize, f32)| {
+                sums[a][sample * classes + b] + sums[b][sample * classes + a] - rho
+            };
+            (0..rows.len())
+                .flat_map(|sample| self.offsets.iter().map(move |pair| decide(sample, pair)))
+                .collect::<Vec<_>>()
+        };
+        Ok(inputs
+            .rows()
+            .par_chunks(2 * BLOCK)
+            .flat_map_iter(of_block)
+            .collect())
+    }
+
+    /// The number of support vectors.
+    pub fn support_vectors(&self) -> usize {
+        self.supports
+            .iter()
+            .map(|support| support.weights.len() / self.names.len())
+            .sum()
+    }
+
+    /// A support vector stores its features and a weight against each other class, and uses each once.
+    pub fn cost(&self) -> Cost {
+        let numbers =
+            (self.support_vectors() * (self.scaler.shape().size() + self.names.len() - 1)) as u64;
+        let pairs = self.offsets.len() as u64;
+        Cost {
+            params: numbers + pairs,
+            macs: numbers,
+            bias_adds: pairs,
+        }
+    }
+}
+
+impl fmt::Debug for Svm {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "Svm({} support vectors, {} classes)",
+            self.support_vectors(),
+            self.names.len()
+        )
+    }
+}

@@ -1,0 +1,215 @@
+//! The choice of head, and a subspace head's weights.
+
+use burn::tensor::Tensor;
+use nalgebra::DMatrix;
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::capsule::WarmStart;
+use super::{CapProNet, Lsop};
+use crate::cost::Cost;
+use crate::data::Shape;
+use crate::error::Result;
+use crate::nn::{Backend, Layer, Network, Pass, download};
+use crate::random::Generator;
+
+/// What turns a backbone's features into class scores.
+///
+/// ```
+/// use sublearn::{Architecture, Features, Head, Labels, NeuralNet, Training};
+///
+/// // A head alone, on two classes that each lie on a line through the origin.
+/// let points = (1..=40).flat_map(|at| [at % 2 * (at - 20), (1 - at % 2) * (at - 21)]);
+/// let features = Features::new(2, points.map(|x| x as f32).collect())?;
+/// let labels = Labels::numbered((1..=40).map(|at| at % 2).collect(), 2)?;
+/// let lsop = Head::Lsop(sublearn::Lsop { dimension: 1, ..Default::default() });
+/// let params = NeuralNet::params().architecture(Architecture::Layers(vec![])).head(lsop);
+/// let head = params.training(Training { epochs: 200, rate: 0.05, ..Default::default() }).fit(&features, &labels)?;
+/// assert_eq!(head.predict(&features)?.accuracy(&labels)?, 100.0);
+/// # Ok::<(), sublearn::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Head {
+    /// A dense layer with bias.
+    #[default]
+    Linear,
+    /// The distance from each class's learned subspace.
+    Lsop(Lsop),
+    /// The length of the projection onto each class's subspace. MCCP is a case of it.
+    CapProNet(CapProNet),
+}
+
+impl Head {
+    /// LSOP with its default settings.
+    pub fn lsop() -> Self {
+        Self::Lsop(Lsop::default())
+    }
+
+    /// CapProNet with its default settings.
+    pub fn cappronet() -> Self {
+        Self::CapProNet(CapProNet::default())
+    }
+
+    /// Our reading of MCCP: CapProNet on the four columns of the features, with subspaces of dimension 4.
+    pub fn mccp() -> Self {
+        Self::CapProNet(CapProNet {
+            columns: 4,
+            dimension: 4,
+            ..CapProNet::default()
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Lsop(Lsop),
+    CapProNet(CapProNet, WarmStart),
+}
+
+/// A subspace head. Each of its matrices is `[class, dimension, width]`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SubspaceHead {
+    kind: Kind,
+    classes: usize,
+    dimension: usize,
+    /// Networks that are never run: they hold the weights for the optimiser and the model file.
+    pub matrices: Vec<Network>,
+}
+
+/// A class's map D·E, as the encoder E and the decoder D.
+pub(super) type Map = (DMatrix<f64>, DMatrix<f64>);
+
+impl SubspaceHead {
+    /// Random weights for a head on `features` values. A linear head has none of its own.
+    pub fn new(
+        head: &Head,
+        features: usize,
+        classes: usize,
+        backend: &Backend,
+        generator: &mut Generator,
+    ) -> Result<Option<Self>> {
+        let (kind, dimension, shapes) = match head.clone() {
+            Head::Linear => return Ok(None),
+            Head::Lsop(lsop) => (Kind::Lsop(lsop), lsop.dimension, lsop.matrices(features)?),
+            Head::CapProNet(capsule) => (
+                Kind::CapProNet(capsule, WarmStart::default()),
+                capsule.dimension,
+                capsule.matrices(features)?,
+            ),
+        };
+        let matrix = |(width, fan_in): (usize, usize)| {
+            let (rows, bound) = (classes * dimension, (fan_in as f32).sqrt().recip());
+            let weights =
+                (0..rows * width).map(|_| bound * (2.0 * generator.random::<f32>() - 1.0));
+            Network::with_weights(
+                vec![Layer::conv(rows, 1, 1)],
+                Shape::flat(width),
+                backend,
+                weights.collect(),
+            )
+        };
+        let matrices = shapes.into_iter().map(matrix).collect::<Result<_>>()?;
+        Ok(Some(Self {
+            kind,
+            classes,
+            dimension,
+            matrices,
+        }))
+    }
+
+    /// `[sample, class]`.
+    pub fn logits(&self, pass: &mut Pass, features: Tensor<2>) -> Tensor<2> {
+        let features = if pass.is_training() {
+            features.autodiff()
+        } else {
+            features
+        };
+        let shaped = |matrix: &Network| {
+            pass.weights(matrix)
+                .reshape([self.classes, self.dimension, matrix.input().channels])
+        };
+        let matrices: Vec<_> = self.matrices.iter().map(shaped).collect();
+        match &self.kind {
+            Kind::Lsop(lsop) => lsop.logits(&matrices, features),
+            Kind::CapProNet(capsule, start) => capsule.logits(
+                matrices[0].clone(),
+                features,
+                pass.is_training().then_some(start),
+            ),
+        }
+    }
+
+    /// What the head adds to each sample's cross-entropy.
+    pub fn penalty(&self, logits: &Tensor<2>, targets: &Tensor<2>) -> Option<Tensor<2>> {
+        match &self.kind {
+            Kind::Lsop(lsop) => {
+                Some(lsop.penalty(logits, targets, self.matrices[0].input().channels))
+            }
+            Kind::CapProNet(..) => None,
+        }
+    }
+
+    pub fn maps(&self) -> Result<Vec<Map>> {
+        let weights = self
+            .matrices
+            .iter()
+            .map(|matrix| download(matrix.weights()))
+            .collect::<Result<Vec<_>>>()?;
+        let of_class = |class: usize| {
+            let matrix = |all: &Vec<f32>| {
+                let len = all.len() / self.classes;
+                DMatrix::from_row_slice(
+                    self.dimension,
+                    len / self.dimension,
+                    &all[class * len..][..len],
+                )
+                .cast::<f64>()
+            };
+            let matrices: Vec<_> = weights.iter().map(matrix).collect();
+            match self.kind {
+                Kind::Lsop(_) => Lsop::map(&matrices),
+                Kind::CapProNet(..) => CapProNet::map(&matrices[0]),
+            }
+        };
+        Ok((0..self.classes).map(of_class).collect())
+    }
+
+    /// The products with the features, and each class's quadratic form. What depends only on the
+    /// weights is not counted.
+    pub fn cost(&self) -> Cost {
+        let (own, form) = (
+            self.matrices.iter().map(Network::cost).sum::<Cost>(),
+            self.classes * self.dimension.pow(2),
+        );
+        let columns = if let Kind::CapProNet(capsule, _) = self.kind {
+            capsule.columns
+        } else {
+            1
+        };
+        Cost {
+            macs: (own.macs + form as u64) * columns as u64,
+            ..own
+        }
+    }
+}
+
+/// Every class's matrix times every sample, as `[class, dimension, sample]`, in one product.
+pub(super) fn project(matrices: Tensor<3>, features: Tensor<2>) -> Tensor<3> {
+    let ([classes, dimension, width], samples) = (matrices.dims(), features.dims()[0]);
+    matrices
+        .reshape([classes * dimension, width])
+        .matmul(features.transpose())
+        .reshape([classes, dimension, samples])
+}
+
+/// Each class's W·Wᵀ.
+pub(super) fn gram(matrices: Tensor<3>) -> Tensor<3> {
+    matrices.clone().matmul(matrices.transpose())
+}
+
+/// The root of a sum of squares that rounding may have made negative, with a finite gradient at 0.
+pub(super) fn length(squares: Tensor<2>) -> Tensor<2> {
+    (burn::tensor::activation::relu(squares) + 1e-12).sqrt()
+}
