@@ -18,9 +18,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Adds the Rust code at or under `path`, without plots, comment lines and indentation.
+/// Adds the Rust code at or under `path`, without plots, readers, exports, comment lines and indentation.
 fn add(path: &Path, hash: &mut Sha256) -> Result<()> {
-    if path.is_dir() && !path.ends_with("src/plot") {
+    if path.is_dir()
+        && !["src/plot", "src/read", "src/export"]
+            .iter()
+            .any(|skipped| path.ends_with(skipped))
+    {
         let mut paths = fs::read_dir(path)?
             .map(|entry| Ok(entry?.path()))
             .collect::<Result<Vec<_>>>()?;

@@ -8,6 +8,7 @@ mod cost;
 mod data;
 mod dft;
 mod error;
+mod export;
 mod kernels;
 mod lsop;
 mod nn;
@@ -17,6 +18,7 @@ mod pipeline;
 mod plot;
 mod progress;
 mod random;
+mod read;
 mod saab;
 mod slab;
 mod slm;
@@ -29,7 +31,8 @@ pub use baselines::{
 };
 pub use cost::Cost;
 pub use data::{
-    Augmentation, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split, Table,
+    Augmentation, Confusion, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
+    Table, two_moons,
 };
 pub use data_fetch;
 pub use dft::{Dft, DftParams, Rft, RftParams};
@@ -42,8 +45,9 @@ pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, T
 pub use pipeline::{
     Classifier, ClassifierParams, FrontEndParams, Pipeline, PipelineParams, Preparation, Prepared,
 };
-pub use plot::{Figure, Lines, TradeOff};
+pub use plot::{Figure, Gallery, Lines, TextTable, TradeOff, heatmap, regions};
 pub use progress::{Progress, Update};
+pub use read::{Collection, Reader};
 pub use saab::{
     Filter, HopColumn, HopPooling, HopWindow, Lag, LagParams, PixelHop, PixelHopParams,
     PixelHopPlusPlus, PixelHopPlusPlusParams, Saab, SaabParams,
@@ -51,7 +55,7 @@ pub use saab::{
 pub use slab::{Slab, SlabTrunk, slab_block};
 pub use slm::{Ensemble, Search, Slm, SlmParams, Slr};
 pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
-pub use store::{load, save};
+pub use store::{load, save, write_whole};
 pub use threads::with_threads;
 
 /// A hash of the library's code, without its comments and plots. Results are cached under it.

@@ -5,8 +5,9 @@ macro_rules! setters {
     ($($(#[$doc:meta])* $field:ident: $type:ty;)*) => {$(
         $(#[$doc])*
         #[must_use]
-        pub fn $field(self, $field: $type) -> Self {
-            Self { $field, ..self }
+        pub fn $field(mut self, $field: $type) -> Self {
+            self.$field = $field;
+            self
         }
     )*};
 }

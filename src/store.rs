@@ -40,13 +40,21 @@ struct Header {
 pub fn save<T: Serialize>(value: &T, path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     let bytes = encode(value).map_err(|cause| Error::failed("encoding a model", cause))?;
+    write_whole(path, |file| file.write_all(&bytes))
+}
+
+/// Writes a file through `fill`. An older one is replaced only once the new one is whole and on disk.
+pub fn write_whole(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<()> {
     let write = || {
         let folder = std::path::absolute(path)?.with_file_name("");
         // `File::create` rather than tempfile's default, so that the umask sets the permissions.
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |p| std::fs::File::create_new(p))?;
-        file.write_all(&bytes)?;
-        file.as_file().sync_all()?;
+        let file = tempfile::Builder::new().make_in(folder, |p| std::fs::File::create_new(p))?;
+        let mut writer = std::io::BufWriter::new(file.as_file());
+        fill(&mut writer)?;
+        writer.into_inner()?.sync_all()?;
         file.persist(path)?;
         Ok(())
     };

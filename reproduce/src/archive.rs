@@ -13,6 +13,7 @@ use crate::cell::Cell;
 use crate::files::{Folder, from_csv};
 use crate::recipe::Recipe;
 use crate::record::{Record, Scoring};
+use crate::runner::Data;
 use crate::summary::{Source, Summary};
 use crate::terminal;
 use crate::timing::{self, Timing};
@@ -50,8 +51,17 @@ impl Archive {
 
     fn read(&mut self, catalogue: &Catalogue, folder: Folder, source: Source) -> Result<()> {
         let mut groups: BTreeMap<_, Vec<Record>> = BTreeMap::new();
+        // Results on other data of the user's may lie in the same folder.
+        let own = catalogue
+            .settings
+            .values()
+            .find_map(|setting| setting.own.as_ref().map(Data::hash));
         for path in folder.list("json")? {
             match folder.parse(path, parse_test_record) {
+                Ok(record)
+                    if own
+                        .as_ref()
+                        .is_some_and(|hash| *hash != record.experiment.data_hash) => {}
                 Ok(record) => groups
                     .entry((record.cell.clone(), record.budget))
                     .or_default()

@@ -13,6 +13,7 @@ use crate::cell::Cell;
 use crate::files::Folder;
 use crate::layers::Layers;
 use crate::reported::Reported;
+use crate::runner::Data;
 use crate::timing::Sweep;
 
 static CELLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/cells");
@@ -56,6 +57,9 @@ pub struct Setting {
     pub data: Option<String>,
     /// The size of the test set, which sets the tolerance.
     pub test_images: usize,
+    /// The user's own samples, which take the place of any other.
+    #[serde(skip)]
+    pub own: Option<Data>,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +71,9 @@ pub struct Table {
     pub source: Option<Citation>,
     #[serde(deserialize_with = "cells")]
     pub cells: Vec<Cell>,
+    /// What a reader must know before the scores.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 /// One of the papers' figures.
@@ -152,10 +159,36 @@ pub struct View {
 impl Catalogue {
     /// Reads `folder`, or the copy of `cells/` that is built in.
     pub fn load(folder: Option<&Path>) -> Result<Self> {
+        Self::read(folder, "methods")?.checked()
+    }
+
+    /// The presets of `compare`, with one table and its one setting.
+    pub fn of_presets(
+        folder: Option<&Path>,
+        table: Table,
+        (kind, setting): (&str, Setting),
+    ) -> Result<Self> {
+        let settings = BTreeMap::from([(kind.into(), setting)]);
+        Self {
+            tables: vec![table],
+            settings,
+            figures: vec![],
+            base: Layers::default(),
+            ..Self::read(folder, "compare")?
+        }
+        .checked()
+    }
+
+    fn read(folder: Option<&Path>, methods: &str) -> Result<Self> {
         let folder = Folder::or_embedded(folder, &CELLS)?;
         let mut catalogue: Self = folder.parse("tables.toml", from_toml)?;
         catalogue.reported = folder.parse("reported.csv", crate::files::from_csv)?;
-        let settings: Vec<&str> = catalogue.settings.keys().map(String::as_str).collect();
+        let settings: Vec<&str> = catalogue
+            .settings
+            .keys()
+            .map(String::as_str)
+            .chain(["images", "table"])
+            .collect();
         catalogue.base = folder.parse("base.toml", |text| {
             from_toml(text).and_then(|base: Layers| base.check(&settings).map(|()| base))
         })?;
@@ -165,7 +198,7 @@ impl Catalogue {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into();
-            if path.starts_with("methods") {
+            if path.starts_with(methods) {
                 let parse = |text: &str| {
                     from_toml(text).and_then(|method: Method| {
                         method.part.layers.check(&settings).map(|()| method)
@@ -180,12 +213,11 @@ impl Catalogue {
                 catalogue.parts.insert(name, folder.parse(&path, parse)?);
             }
         }
-        catalogue.check_names()?;
         Ok(catalogue)
     }
 
     /// Makes sure that every name that the files use can be looked up.
-    fn check_names(&self) -> Result<()> {
+    fn checked(self) -> Result<Self> {
         let method = |name: &str| {
             self.methods
                 .get(name)
@@ -226,7 +258,7 @@ impl Catalogue {
                 );
             }
         }
-        Ok(())
+        Ok(self)
     }
 
     /// The layers of a method or part, with those that it extends first. A part hides a method of its name.
@@ -262,6 +294,11 @@ impl Catalogue {
             .map_or(method, |view| &view.method)
     }
 
+    /// Whether it is about a user's own data.
+    pub fn is_own(&self) -> bool {
+        self.settings.values().any(|setting| setting.own.is_some())
+    }
+
     /// `SLM/SP, Table 3`, or `Demo`.
     pub fn cite(&self, table: &Table) -> String {
         let cite = |source: &Citation| {
@@ -270,7 +307,10 @@ impl Catalogue {
                 self.papers[&source.paper].name, source.number
             )
         };
-        table.source.as_ref().map_or("Demo".into(), cite)
+        table.source.as_ref().map_or_else(
+            || if self.is_own() { "Your data" } else { "Demo" }.into(),
+            cite,
+        )
     }
 
     /// The numbers that a table prints.

@@ -60,13 +60,43 @@ pub enum Command {
         #[arg(value_name = "SELECTOR")]
         selectors: Vec<Selector>,
     },
+    /// Try the papers' methods on your own images or table
+    Compare(CompareArgs),
+    /// Print a saved model's predictions as CSV: item,label,probability
+    Predict {
+        /// A .safetensors file from `compare` or `run`
+        model: PathBuf,
+        /// An image, a folder tree, a table or an array
+        path: PathBuf,
+    },
+    /// Convert a saved model to ONNX
+    Export {
+        /// A .safetensors file from `compare` or `run`
+        model: PathBuf,
+        /// The .onnx file to write
+        onnx: PathBuf,
+    },
 }
 
-#[derive(Parser)]
-pub struct RunArgs {
-    /// TABLE[/SETTING[/METHOD]], with * as a wildcard [default: all of the papers' tables]
-    #[arg(value_name = "SELECTOR")]
-    pub selectors: Vec<Selector>,
+#[derive(Args)]
+pub struct CompareArgs {
+    /// A folder of images with a folder for each class, or a CSV, TSV, .npy, .npz or IDX file
+    pub path: PathBuf,
+    /// The test set [default: PATH's own, or else a random fifth of each class]
+    #[arg(long, value_name = "PATH")]
+    pub test: Option<PathBuf>,
+    /// A table's label column [default: label, class or target], or an array's file of labels
+    #[arg(long, value_name = "COLUMN")]
+    pub label: Option<String>,
+    /// For images: lenet5, gl1, gl2, gl3, slab, lsop. For tables: slm, slm-forest, slm-boost, slm-sp, lsop [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub methods: Vec<String>,
+    #[command(flatten)]
+    pub compute: Compute,
+}
+
+#[derive(Args)]
+pub struct Compute {
     /// How much compute a run may use
     #[arg(long, default_value = "quick")]
     pub budget: Budget,
@@ -82,6 +112,15 @@ pub struct RunArgs {
     /// [default: all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Parser)]
+pub struct RunArgs {
+    /// TABLE[/SETTING[/METHOD]], with * as a wildcard [default: all of the papers' tables]
+    #[arg(value_name = "SELECTOR")]
+    pub selectors: Vec<Selector>,
+    #[command(flatten)]
+    pub compute: Compute,
     /// The data folder [default: $SUBLEARN_DATA, or sublearn in your cache folder]
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
@@ -103,7 +142,7 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn demo() -> Self {
-        Self::parse_from(["run", "demo", "--offline"])
+    pub fn offline(selector: &str) -> Self {
+        Self::parse_from(["run", selector, "--offline"])
     }
 }

@@ -32,7 +32,8 @@ pub fn latex(text: &str) -> String {
 
 /// For a CSV field, which a spreadsheet must not take for a formula. The csv crate adds the quotes.
 pub fn spreadsheet(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number {
         "'"
     } else {
         ""

@@ -1,7 +1,7 @@
 //! Folders of text files, embedded or on disk, and writes that are whole or absent.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs::{self};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -108,15 +108,9 @@ pub fn make_parent(path: &Path) -> Result<PathBuf> {
 
 /// Writes a file. An older one is replaced only once the new one is whole.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    let folder = make_parent(path)?;
-    let write = || -> std::io::Result<()> {
-        // `File::create_new` rather than tempfile's default, so that the umask sets the permissions.
-        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        file.write_all(text.as_bytes())?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    make_parent(path)?;
+    sublearn::write_whole(path, |file| file.write_all(text.as_bytes()))
+        .context("cannot write a file")
 }
 
 /// Removes a file, if it is there.

@@ -11,6 +11,8 @@ mod escape;
 mod files;
 mod layers;
 mod machine;
+mod mistakes;
+mod profile;
 mod recipe;
 mod record;
 mod report;
@@ -42,8 +44,11 @@ fn main() -> ExitCode {
 
 fn execute(Cli { command, folders }: Cli) -> anyhow::Result<()> {
     let catalogue = &Catalogue::load(folders.cells.as_deref())?;
-    match command.unwrap_or_else(|| Command::Run(RunArgs::demo())) {
+    match command.unwrap_or_else(|| Command::Run(RunArgs::offline("demo"))) {
         Command::Run(arguments) => commands::run(catalogue, &folders, &arguments),
+        Command::Compare(arguments) => commands::compare(&folders, arguments),
+        Command::Predict { model, path } => commands::predict(&model, &path),
+        Command::Export { model, onnx } => commands::export(&model, &onnx),
         Command::List => commands::list(catalogue, &folders),
         Command::Report => commands::report(catalogue, &folders, |_| true),
         Command::Check => commands::check(catalogue, &folders),

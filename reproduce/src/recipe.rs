@@ -10,6 +10,7 @@ use crate::budget::Budget;
 use crate::catalogue::Catalogue;
 use crate::cell::Cell;
 use crate::config::Config;
+use crate::profile::Profile;
 
 pub struct Recipe {
     pub config: Config,
@@ -37,8 +38,11 @@ impl Recipe {
     pub fn new(catalogue: &Catalogue, cell: &Cell, budget: Budget) -> Result<Self> {
         let method = catalogue.trained(&cell.method);
         let context = || format!("the {budget} recipe of {}/{method}", cell.setting);
-        let merged = Merged::deserialize(merge(catalogue, &cell.setting, method, budget)?)
+        let mut merged = Merged::deserialize(merge(catalogue, &cell.setting, method, budget)?)
             .with_context(context)?;
+        if let Some(own) = &catalogue.settings[&cell.setting].own {
+            Profile::of(own.train.labels()?).adapt(&mut merged.settings, budget);
+        }
         let mut config = Config::complete(&merged.settings).with_context(context)?;
         let original = config.clone();
         let apply = |change| {

@@ -11,6 +11,7 @@ use crate::budget::Budget;
 use crate::cell::Cell;
 use crate::config::Config;
 use crate::machine::Machine;
+use crate::mistakes::Mistakes;
 
 /// One cell at one budget and seed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +71,11 @@ pub struct Measurement {
     pub classes: Vec<String>,
     pub history: Option<History>,
     pub tree: Option<Outline>,
+    /// The scored samples that have an exact copy among the training samples.
+    pub overlap: usize,
+    /// Kept only for a user's own data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mistakes: Option<Mistakes>,
 }
 
 impl Record {

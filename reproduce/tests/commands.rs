@@ -231,3 +231,97 @@ fn mistakes_are_named_before_any_work() {
     );
     assert!(!folder.path("results").exists());
 }
+
+#[test]
+fn compare_and_predict_work_on_a_table_whose_class_names_stay_text() {
+    let (folder, names) = (Folder::new(), ["<script>", "=1+1", "50%_a&b"]);
+    let rows = (0..90).map(|row| {
+        format!(
+            "{},{},{}\n",
+            row % 3 * 10 + row % 7,
+            row,
+            names[(row + usize::from(row % 4 == 0)) % 3]
+        )
+    });
+    fs::write(
+        folder.path("=a_<b>.csv"),
+        format!("x,y,kind\n{}", rows.collect::<String>()),
+    )
+    .unwrap();
+    assert!(
+        folder
+            .run("compare =a_<b>.csv", false)
+            .contains(r#"["x", "y", "kind"]"#)
+    );
+    assert!(
+        folder
+            .run("compare =a_<b>.csv --label kind --methods gl3", false)
+            .contains("choose from slm,")
+    );
+    folder.run("compare =a_<b>.csv --label kind", true);
+    assert_eq!(
+        Vec::from_iter(
+            folder
+                .rows("compare", "accuracy")
+                .iter()
+                .map(|row| &row["method"])
+        ),
+        ["slm", "slm-forest", "slm-boost", "slm-sp", "lsop"]
+    );
+    for name in [
+        "index.html",
+        "compare-table-slm-confusion.svg",
+        "compare-table-slm-tree.svg",
+    ] {
+        let text = folder.read(&format!("results/{name}"));
+        assert!(
+            text.contains("&lt;script&gt;")
+                && text.contains("50%_a&amp;b")
+                && !text.contains("<script")
+                && !text.contains("<b>"),
+            "{name}"
+        );
+    }
+    assert!(
+        folder
+            .read("results/compare.tex")
+            .contains(r"=a\_$<$b$>$.csv")
+    );
+
+    fs::write(folder.path("new.csv"), "id,y,x\n@a,40,13\nb,41,23\n").unwrap();
+    let answers = folder.run(
+        "predict results/models/slm-forest.safetensors new.csv",
+        true,
+    );
+    assert!(
+        answers.starts_with("item,label,probability\n'@a,'=1+1,0.")
+            && answers.contains("\nb,50%_a&b,0."),
+        "{answers}"
+    );
+    assert!(
+        folder
+            .run("predict new.csv new.csv", false)
+            .contains("not a safetensors file")
+    );
+
+    // The same folder then shows other data, and nothing of the first.
+    fs::write(
+        folder.path("other.csv"),
+        format!("x,label\n{}", "1,a\n2,b\n".repeat(10)),
+    )
+    .unwrap();
+    assert!(
+        folder
+            .run("compare other.csv --methods slm --budget smoke", true)
+            .contains("exact copy in the training set: 4")
+    );
+    assert_eq!(
+        Vec::from_iter(
+            folder
+                .rows("compare", "accuracy")
+                .iter()
+                .map(|row| &row["measured"])
+        ),
+        ["100.00"]
+    );
+}

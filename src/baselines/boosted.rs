@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use crate::cost::Cost;
 use crate::data::{Features, Labels, Predictions};
 use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
+use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
 /// The settings of [`BoostedTrees`]. Each setter gives its default and its name in XGBoost.
@@ -189,6 +190,66 @@ impl BoostedTrees {
             None => vec![1.0; features.rows()],
         };
         Predictions::new(probabilities, &self.names)
+    }
+
+    /// The names of the classes.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The probabilities in ONNX. All trees descend together, a level at a time, and a leaf leads to itself.
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
+        let Model(model) = self
+            .model
+            .as_ref()
+            .ok_or_else(|| Error::invalid("classes of boosted trees to export", "at least 2", 1))?;
+        let (mut roots, mut features, mut children, mut thresholds, mut values, mut depths) =
+            (vec![], vec![], [vec![], vec![]], vec![], vec![], vec![]);
+        for (tree, weight) in model.trees().iter().zip(model.tree_weights()) {
+            let root = features.len();
+            roots.push(root as i64);
+            depths.resize(root + tree.nodes().len(), 0);
+            for (at, node) in (root..).zip(tree.nodes()) {
+                for (children, child) in children.iter_mut().zip([node.left, node.right]) {
+                    let child = if node.is_leaf() {
+                        at
+                    } else {
+                        root + child as usize
+                    };
+                    depths[child] = depths[at] + usize::from(child != at);
+                    children.push(child as i64);
+                }
+                features.push(if node.is_leaf() {
+                    0
+                } else {
+                    node.split_feature.into()
+                });
+                thresholds.push(node.split_cond);
+                values.push(weight * node.leaf_value);
+            }
+        }
+        let [features, left, right] = [features, children[0].clone(), children[1].clone()]
+            .map(|table| graph.integers(&[table.len()], table));
+        let [thresholds, values] =
+            [thresholds, values].map(|table| graph.floats(&[table.len()], &table));
+        let (roots, column) = (
+            graph.integers(&[roots.len()], roots),
+            graph.pick(rows, 1, &[0]),
+        );
+        let samples = graph.op("Shape", &[column]);
+        let mut nodes = graph.op("Expand", &[roots, samples]);
+        for _ in 0..depths.into_iter().max().unwrap_or(0) {
+            let [feature, threshold, left, right] = [features, thresholds, left, right]
+                .map(|table| graph.op("Gather", &[table, nodes]));
+            let value = graph.op_with("GatherElements", &[rows, feature], &[("axis", &[1])]);
+            let goes_left = graph.op("Less", &[value, threshold]);
+            nodes = graph.op("Where", &[goes_left, left, right]);
+        }
+        let leaves = graph.op("Gather", &[values, nodes]);
+        let leaves = graph.reshape(leaves, &[model.num_boost_rounds(), self.names.len()]);
+        let sums = graph.sum(leaves, 1);
+        let logits = graph.apply("Add", sums, model.base_scores());
+        Ok(graph.op("Softmax", &[logits]))
     }
 
     /// A split stores a feature and a threshold, a leaf one value, and a class one intercept.

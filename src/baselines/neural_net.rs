@@ -8,6 +8,7 @@ use super::Architecture;
 use crate::cost::Cost;
 use crate::data::{Features, Inputs, Labels, Predictions, Scaler};
 use crate::error::{Error, Result};
+use crate::export::{Graph, Value};
 use crate::lsop::{Head, Net, Semi, Subspaces};
 use crate::nn::{
     Device, History, Model, Pass, Samples, Task, Training, Unlabelled, classify, download, infer,
@@ -247,6 +248,12 @@ impl NeuralNet {
     /// Its parameters, and the work for one sample.
     pub fn cost(&self) -> Cost {
         self.net.cost()
+    }
+
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
+        let rows = self.scaler.export(graph, rows);
+        let logits = self.net.export(graph, rows, self.names.len())?;
+        Ok(graph.op("Softmax", &[logits]))
     }
 
     /// The learning curve.

@@ -28,11 +28,6 @@ impl Split {
         Self::new(images, Labels::new(samples.labels, samples.classes)?)
     }
 
-    /// At most `count` of the samples, evenly spaced.
-    pub fn spaced(&self, count: usize) -> Result<Self> {
-        self.select(&super::spaced(self.images.len(), count))
-    }
-
     /// The listed samples, in that order.
     pub fn select(&self, samples: &[usize]) -> Result<Self> {
         Self::new(self.images.select(samples)?, self.labels.select(samples)?)

@@ -95,7 +95,7 @@ impl Images {
     }
 
     /// At most `count` of the images, evenly spaced.
-    pub(crate) fn spaced(&self, count: usize) -> Result<Self> {
+    pub fn spaced(&self, count: usize) -> Result<Self> {
         self.select(&super::spaced(self.len(), count))
     }
 

@@ -58,6 +58,14 @@ impl Labels {
         &self.names
     }
 
+    /// The name of one sample's class.
+    ///
+    /// # Panics
+    /// If there is no such sample.
+    pub fn name(&self, sample: usize) -> &str {
+        &self.names[self.indices[sample] as usize]
+    }
+
     /// The samples of each class.
     pub(crate) fn members(&self) -> Vec<Vec<usize>> {
         members(&self.indices, self.classes())

@@ -1,11 +1,13 @@
 //! Images, features and labels in memory.
 
 mod augment;
+mod confusion;
 mod dataset;
 mod features;
 mod images;
 mod inputs;
 mod labels;
+mod moons;
 mod predictions;
 mod resize;
 mod sample;
@@ -13,11 +15,13 @@ mod scaler;
 mod strong;
 
 pub use augment::Augmentation;
+pub use confusion::Confusion;
 pub use dataset::{Dataset, Split};
 pub use features::Features;
 pub use images::{Images, Shape};
 pub use inputs::{Inputs, Table};
 pub use labels::Labels;
+pub use moons::two_moons;
 pub use predictions::Predictions;
 
 pub(crate) use augment::View;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Labels;
-use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::error::{Result, ensure, ensure_some};
 
 /// Class probabilities, one row a sample.
 #[derive(Clone, PartialEq)]
@@ -50,13 +50,22 @@ impl Predictions {
 
     /// The percentage of samples whose most probable class has the name of their label.
     pub fn accuracy(&self, labels: &Labels) -> Result<f64> {
-        let classes = self.classes();
-        ensure_equal("number of labels", classes.len(), labels.len())?;
-        ensure_some("number of samples", classes.len())?;
-        let right = (classes.iter().zip(labels.indices())).filter(|&(&found, &label)| {
-            self.names[found as usize] == labels.names()[label as usize]
-        });
-        Ok(100.0 * right.count() as f64 / classes.len() as f64)
+        let wrong = self.mistakes(labels)?.len();
+        ensure_some("number of samples", labels.len())?;
+        Ok(100.0 * (labels.len() - wrong) as f64 / labels.len() as f64)
+    }
+
+    /// One sample's most probable class, and its probability.
+    ///
+    /// # Panics
+    /// If there is no such sample.
+    pub fn best(&self, sample: usize) -> (&str, f32) {
+        let row = &self.probabilities[sample * self.names.len()..][..self.names.len()];
+        (&self.names[argmax(row)], row[argmax(row)])
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.probabilities.len() / self.names.len()
     }
 }
 

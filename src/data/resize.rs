@@ -1,7 +1,7 @@
 //! Images at another size.
 
+use image::GrayImage;
 use image::imageops::{FilterType, resize};
-use image::{GrayImage, Luma};
 use rayon::prelude::*;
 
 use super::{Images, Shape};
@@ -16,18 +16,31 @@ impl Images {
             "from 1 to 4096",
             side,
         )?;
-        let (from, to) = (self.shape(), Shape::new(side, side, self.shape().channels));
+        self.stretched(side, side)
+    }
+
+    pub(crate) fn stretched(&self, height: usize, width: usize) -> Result<Self> {
+        let (from, to) = (
+            self.shape(),
+            Shape::new(height, width, self.shape().channels),
+        );
+        if from == to {
+            return Ok(self.clone());
+        }
         let mut pixels = vec![0; self.len() * to.size()];
         let images = pixels
             .par_chunks_mut(to.size())
             .zip(self.pixels().par_chunks(from.size()));
         images.for_each(|(resized, image)| {
             for channel in 0..from.channels {
-                let value = |x: u32, y: u32| {
-                    Luma([image[(y as usize * from.width + x as usize) * from.channels + channel]])
-                };
-                let plane = GrayImage::from_fn(from.width as u32, from.height as u32, value);
-                let plane = resize(&plane, side as u32, side as u32, FilterType::Triangle);
+                let plane = image[channel..]
+                    .iter()
+                    .step_by(from.channels)
+                    .copied()
+                    .collect();
+                let plane = GrayImage::from_raw(from.width as u32, from.height as u32, plane)
+                    .unwrap_or_default();
+                let plane = resize(&plane, width as u32, height as u32, FilterType::Triangle);
                 resized[channel..]
                     .iter_mut()
                     .step_by(to.channels)

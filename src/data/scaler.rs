@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Inputs, Shape, View};
 use crate::error::{Result, ensure_equal};
+use crate::export::{Graph, Value};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scaler {
@@ -74,6 +75,11 @@ impl Scaler {
             .iter()
             .map(deviation)
             .collect()
+    }
+
+    pub fn export(&self, graph: &mut Graph, rows: Value) -> Value {
+        let centred = graph.apply("Sub", rows, &self.mean.repeat(self.shape.height));
+        graph.apply("Mul", centred, &self.scale.repeat(self.shape.height))
     }
 
     /// A black pixel, standardised.

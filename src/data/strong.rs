@@ -119,15 +119,19 @@ fn smoothed(image: &[u8], shape: Shape) -> Vec<f32> {
         shape.width * shape.channels,
     );
     for y in 1..shape.height - 1 {
-        for at in y * line + shape.channels..(y + 1) * line - shape.channels {
+        for (at, value) in smooth
+            .iter_mut()
+            .enumerate()
+            .take((y + 1) * line - shape.channels)
+            .skip(y * line + shape.channels)
+        {
             let three = |at: usize| {
                 [at - shape.channels, at, at + shape.channels]
                     .map(|at| f32::from(image[at]))
                     .iter()
                     .sum::<f32>()
             };
-            smooth[at] =
-                (three(at - line) + three(at) + three(at + line) + 4.0 * smooth[at]) / 13.0;
+            *value = (three(at - line) + three(at) + three(at + line) + 4.0 * *value) / 13.0;
         }
     }
     smooth

@@ -15,6 +15,7 @@ use crate::data::{Features, Inputs, Labels, check_targets, standardised};
 use crate::error::{Result, ensure, ensure_some};
 pub(crate) use loss::Target;
 use ranking::Ranking;
+pub(crate) use ranking::elbow;
 pub(crate) use splits::Cut;
 
 /// Defines a test's settings and fitted type. The two tests differ only in `fit`.

@@ -35,7 +35,7 @@ impl Ranking {
 ///
 /// A point under the chord ends a run of low losses and is kept. One above it starts the plateau of
 /// high losses and is not. A straight line has no bend, and all of it is kept.
-fn elbow(sorted: &[f64]) -> usize {
+pub(crate) fn elbow(sorted: &[f64]) -> usize {
     let last = sorted.len() - 1;
     // Proportional to the distance from the chord, however the axes are scaled.
     let height =

@@ -10,6 +10,7 @@ use super::{CapProNet, Lsop};
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::Result;
+use crate::export::{Graph, Value};
 use crate::nn::{Backend, Layer, Network, Pass, download};
 use crate::random::Generator;
 
@@ -176,6 +177,45 @@ impl SubspaceHead {
         Ok((0..self.classes).map(of_class).collect())
     }
 
+    /// The logits in ONNX, from each class's map P: −‖f − Pf‖ for LSOP, and √(f·Pf) for CapProNet.
+    pub fn export(&self, graph: &mut Graph, features: Value) -> Result<Value> {
+        let width = self.matrices[0].input().channels;
+        let columns = graph.reshape(features, &[self.columns(), width]);
+        let mut squares = vec![];
+        for (encoder, decoder) in self.maps()? {
+            // nalgebra stores by columns, which are the rows of the transposes that multiply here.
+            let codes = graph.product(columns, encoder.cast().as_slice(), self.dimension);
+            let images = graph.product(codes, decoder.cast().as_slice(), width);
+            let factors = if let Kind::Lsop(_) = self.kind {
+                [graph.op("Sub", &[columns, images]); 2]
+            } else {
+                [columns, images]
+            };
+            let products = graph.op("Mul", &factors);
+            let products = graph.reshape(products, &[1, self.columns() * width]);
+            squares.push(graph.sum(products, 2));
+        }
+        let mut logits = graph.join(&squares);
+        if !matches!(self.kind, Kind::Lsop(Lsop { squared: true, .. })) {
+            logits = ["Relu", "Sqrt"]
+                .into_iter()
+                .fold(logits, |x, operator| graph.op(operator, &[x]));
+        }
+        Ok(if let Kind::Lsop(_) = self.kind {
+            graph.op("Neg", &[logits])
+        } else {
+            logits
+        })
+    }
+
+    fn columns(&self) -> usize {
+        if let Kind::CapProNet(capsule, _) = self.kind {
+            capsule.columns
+        } else {
+            1
+        }
+    }
+
     /// The products with the features, and each class's quadratic form. What depends only on the
     /// weights is not counted.
     pub fn cost(&self) -> Cost {
@@ -183,13 +223,9 @@ impl SubspaceHead {
             self.matrices.iter().map(Network::cost).sum::<Cost>(),
             self.classes * self.dimension.pow(2),
         );
-        let columns = if let Kind::CapProNet(capsule, _) = self.kind {
-            capsule.columns
-        } else {
-            1
-        };
+
         Cost {
-            macs: (own.macs + form as u64) * columns as u64,
+            macs: (own.macs + form as u64) * self.columns() as u64,
             ..own
         }
     }

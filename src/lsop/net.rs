@@ -9,6 +9,7 @@ use super::head::SubspaceHead;
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::Result;
+use crate::export::{Graph, Value};
 use crate::nn::{Backend, Batch, Layer, Model, Network, Outcome, Pass};
 use crate::random::Generator;
 
@@ -81,6 +82,18 @@ impl Net {
         (!layers.is_empty())
             .then(|| network.with_layers(layers.into()))
             .transpose()
+    }
+
+    /// The logits in ONNX.
+    pub fn export(&self, graph: &mut Graph, rows: Value, classes: usize) -> Result<Value> {
+        let features = self
+            .network
+            .iter()
+            .try_fold(rows, |rows, network| network.export(graph, rows))?;
+        match &self.head {
+            Some(head) => head.export(graph, features),
+            None => Ok(graph.pick(features, 1, &Vec::from_iter(0..classes))),
+        }
     }
 
     pub fn backend(&self) -> &Backend {

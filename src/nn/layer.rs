@@ -83,6 +83,16 @@ impl Layer {
         }
     }
 
+    /// The layers that give the logits of squeeze-excite's gate.
+    pub(super) fn excitation(hidden: usize, channels: usize) -> [Self; 4] {
+        [
+            Self::GlobalPool,
+            Self::Linear(hidden),
+            Self::Relu,
+            Self::Linear(channels),
+        ]
+    }
+
     /// Hidden layers of these widths, each with ReLU and then, unless it is 0, dropout.
     pub fn hidden(widths: &[usize], dropout: f32) -> Vec<Self> {
         let dropout = (dropout != 0.0).then_some(Self::Dropout(dropout));

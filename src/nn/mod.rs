@@ -4,6 +4,7 @@ mod device;
 mod history;
 mod layer;
 mod network;
+mod onnx;
 mod optimiser;
 mod pass;
 mod plan;

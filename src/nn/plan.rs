@@ -175,12 +175,7 @@ impl Compiler {
                 } else {
                     input
                 };
-                let excite = [
-                    Layer::GlobalPool,
-                    Layer::Linear(hidden),
-                    Layer::Relu,
-                    Layer::Linear(shape.channels),
-                ];
+                let excite = Layer::excitation(hidden, shape.channels);
                 let logits = self.layers(&excite, input)?;
                 let gate = self.step(logits, Operation::Sigmoid, 0..0, logits.shape)?;
                 Ok(Input {

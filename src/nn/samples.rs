@@ -129,11 +129,34 @@ impl<'a> Samples<'a> {
     pub fn batch<'b>(
         &self,
         rows: &'b [usize],
-        augment: Augmentation,
-        smoothing: f32,
+        training: &Training,
         generator: &mut Generator,
     ) -> Batch<'b> {
-        self.viewed(rows, &augment.views(rows.len(), generator), smoothing)
+        let batch = self.viewed(
+            rows,
+            &training.augment.views(rows.len(), generator),
+            training.label_smoothing,
+        );
+        if training.mixup == 0.0 {
+            return batch;
+        }
+        let shares = self.backend.matrix(
+            rows.iter()
+                .map(|_| training.mixup * generator.random::<f32>())
+                .collect(),
+            1,
+        );
+        let others = self
+            .backend
+            .integers((1..=rows.len()).map(|next| next % rows.len()));
+        let blend = |own: Tensor<2>| {
+            (own.clone().select(0, others.clone()) - own.clone()) * shares.clone() + own
+        };
+        Batch {
+            rows,
+            inputs: blend(batch.inputs),
+            targets: blend(batch.targets),
+        }
     }
 
     pub fn viewed<'b>(&self, rows: &'b [usize], views: &[View], smoothing: f32) -> Batch<'b> {

@@ -133,12 +133,7 @@ impl<'a> Stock<'a> {
             Layer::GlobalPool => x.mean_dim(2).mean_dim(3),
             Layer::Dropout(rate) => self.dropout(x, rate),
             Layer::SqueezeExcite(hidden) => {
-                let excite = [
-                    Layer::GlobalPool,
-                    Layer::Linear(hidden),
-                    Layer::Relu,
-                    Layer::Linear(inputs),
-                ];
+                let excite = Layer::excitation(hidden, inputs);
                 x.clone() * sigmoid(self.layers(&excite, x))
             }
             Layer::Residual {

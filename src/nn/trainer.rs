@@ -170,12 +170,7 @@ impl<M: Model> Task<'_, M> {
     fn step(&self, state: &mut State<M>, rows: &[usize], workspace: &Arc<Workspace>) {
         let training = self.training;
         let mut generator = generator(self.seed, self.name, state.step);
-        let batch = self.train.batch(
-            rows,
-            training.augment,
-            training.label_smoothing,
-            &mut generator,
-        );
+        let batch = self.train.batch(rows, training, &mut generator);
         let State {
             model,
             memories,

@@ -32,6 +32,8 @@ pub struct Training {
     pub weight_decay: f32,
     /// The share of each target that is spread evenly over the classes.
     pub label_smoothing: f32,
+    /// Blends each sample, and its target, with up to this share of another in its batch (mixup).
+    pub mixup: f32,
     /// The share of a batch's statistics in BatchNorm's running ones.
     pub norm_momentum: f32,
     /// Random changes to each image, drawn anew at each step.
@@ -53,6 +55,7 @@ impl Default for Training {
             schedule: Schedule::OneCycle,
             weight_decay: 0.01,
             label_smoothing: 0.0,
+            mixup: 0.0,
             norm_momentum: 0.1,
             augment: Augmentation::default(),
             keep_best: false,
@@ -62,6 +65,11 @@ impl Default for Training {
 }
 
 impl Training {
+    /// Whether a sample looks the same at every step.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.augment.is_none() && self.mixup == 0.0
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         ensure_some("epochs", self.epochs)?;
         ensure_some("batch", self.batch)?;
@@ -77,6 +85,7 @@ impl Training {
         if let Optimiser::Sgd { momentum, .. } = self.optimiser {
             ensure_share("momentum", momentum)?;
         }
+        ensure_share("mixup", self.mixup)?;
         ensure_share("norm_momentum", self.norm_momentum)?;
         ensure_share("label_smoothing", self.label_smoothing)
     }

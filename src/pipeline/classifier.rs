@@ -8,7 +8,8 @@ use crate::baselines::{
 };
 use crate::cost::Cost;
 use crate::data::{Predictions, Table};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::export::{Graph, Value};
 use crate::nn::{Device, History};
 use crate::progress::Progress;
 use crate::slm::{Slm, SlmParams};
@@ -98,6 +99,38 @@ impl Classifier {
             Self::BoostedTrees(trees) => trees.predict(&table.features()),
             Self::Svm(svm) => svm.predict(&*table.features()),
             Self::Slm(slm) => slm.predict(&table.features()),
+        }
+    }
+
+    /// The probabilities in ONNX, from rows of features or of pixel values.
+    pub(super) fn export(&self, graph: &mut Graph, rows: Value, of_pixels: bool) -> Result<Value> {
+        let is_scaled = of_pixels && !matches!(self, Self::SoftTree(_) | Self::NeuralNet(_));
+        let rows = if is_scaled {
+            graph.apply("Div", rows, &[255.0])
+        } else {
+            rows
+        };
+        match self {
+            Self::SoftTree(tree) => tree.export(graph, rows),
+            Self::NeuralNet(network) => network.export(graph, rows),
+            Self::BoostedTrees(trees) => trees.export(graph, rows),
+            Self::Svm(svm) => svm.export(graph, rows),
+            Self::Slm(_) => Err(Error::invalid(
+                "the classifier to export to ONNX",
+                "any but hard SLM",
+                "hard SLM",
+            )),
+        }
+    }
+
+    /// The names of the classes.
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::SoftTree(tree) => tree.names(),
+            Self::NeuralNet(network) => network.names(),
+            Self::BoostedTrees(trees) => trees.names(),
+            Self::Svm(svm) => svm.names(),
+            Self::Slm(slm) => slm.names(),
         }
     }
 

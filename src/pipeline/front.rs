@@ -6,6 +6,7 @@ use crate::cost::Cost;
 use crate::data::{Augmentation, Features, Images, Inputs, Labels, Shape, Table};
 use crate::dft::DftParams;
 use crate::error::{Error, Result, ensure, ensure_equal};
+use crate::export::{Graph, Value};
 use crate::progress::Progress;
 use crate::saab::{
     Lag, LagParams, PixelHop, PixelHopParams, PixelHopPlusPlus, PixelHopPlusPlusParams,
@@ -168,6 +169,39 @@ impl FrontEnd {
             }
             _ => Table::Images(images),
         })
+    }
+
+    /// Starts an ONNX graph, and gives the classifier's input. The graph takes images that are resized already.
+    pub fn export(&self) -> (Graph, Value) {
+        let square = |side| Shape {
+            height: side,
+            width: side,
+            ..self.input
+        };
+        let input = self.resize.map_or(self.input, square);
+        let (mut graph, mut rows) = Graph::new(input);
+        if let Some(side) = self.pad {
+            let maps = graph.to_maps(rows, input);
+            let maps = graph.centre(maps, input, square(side));
+            rows = graph.to_rows(maps);
+        }
+        if let Some(hops) = &self.hops {
+            rows = hops.export(&mut graph, rows);
+        }
+        if let Some(hops) = &self.pixelhop {
+            let mut parts = hops.export(&mut graph, rows);
+            parts
+                .iter_mut()
+                .zip(&self.lags)
+                .for_each(|(part, lag)| *part = lag.export(&mut graph, *part));
+            rows = graph.join(&parts);
+        }
+        (graph, rows)
+    }
+
+    /// Whether its output is still images.
+    pub fn gives_images(&self) -> bool {
+        self.input.pixels() > 1 && self.hops.is_none() && self.pixelhop.is_none()
     }
 
     pub fn cost(&self) -> Cost {

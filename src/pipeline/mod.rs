@@ -14,7 +14,7 @@ pub use front::FrontEndParams;
 pub use prepared::{Preparation, Prepared};
 
 use crate::cost::Cost;
-use crate::data::{Inputs, Labels, Predictions};
+use crate::data::{Inputs, Labels, Predictions, Shape};
 use crate::error::Result;
 use crate::nn::{Device, History};
 use crate::progress::Progress;
@@ -87,6 +87,7 @@ impl PipelineParams {
         Ok(Pipeline {
             front: prepared.front.clone(),
             classifier,
+            columns: vec![],
         })
     }
 }
@@ -112,6 +113,8 @@ impl PipelineParams {
 pub struct Pipeline {
     front: FrontEnd,
     classifier: Classifier,
+    #[serde(default)]
+    columns: Vec<String>,
 }
 
 impl Pipeline {
@@ -137,8 +140,8 @@ impl Pipeline {
     pub fn with_inference(&self, inference: Inference) -> Self {
         match &self.classifier {
             Classifier::SoftTree(tree) => Self {
-                front: self.front.clone(),
                 classifier: Classifier::SoftTree(tree.with_inference(inference)),
+                ..self.clone()
             },
             _ => self.clone(),
         }
@@ -162,6 +165,44 @@ impl Pipeline {
     /// The classifier.
     pub fn classifier(&self) -> &Classifier {
         &self.classifier
+    }
+
+    /// The size of the samples that it takes.
+    pub fn input(&self) -> Shape {
+        self.front.input
+    }
+
+    /// The names of the columns of the table that it was fitted on, if it has been told them.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// Names its input's columns, by which [`Reader::read_for`](crate::Reader::read_for) then finds them.
+    pub fn with_columns(self, columns: &[String]) -> Result<Self> {
+        if !columns.is_empty() {
+            crate::error::ensure_equal(
+                "size of a sample",
+                self.input(),
+                Shape::flat(columns.len()),
+            )?;
+        }
+        Ok(Self {
+            columns: columns.into(),
+            ..self
+        })
+    }
+
+    /// Writes the pipeline as an ONNX model, from `input` to `probabilities`. Hard SLM has no export.
+    ///
+    /// The input is `float32` `[sample, feature]`, or `uint8` `[sample, row, column, channel]` at the
+    /// size that the front end resizes to. The metadata list the `classes` and `columns`, as JSON.
+    pub fn save_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (mut graph, rows) = self.front.export();
+        let probabilities = self
+            .classifier
+            .export(&mut graph, rows, self.front.gives_images())?;
+        let bytes = graph.finish(probabilities, self.classifier.names(), &self.columns);
+        crate::store::write_whole(path.as_ref(), |file| file.write_all(&bytes))
     }
 
     /// Writes the pipeline as one safetensors file.

@@ -42,19 +42,47 @@ impl Figure {
 
     /// Writes the SVG document to `path`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        std::fs::write(path, &self.svg).map_err(|cause| Error::Io {
-            path: path.into(),
-            cause,
-        })
+        crate::store::write_whole(path.as_ref(), |file| file.write_all(self.svg.as_bytes()))
     }
 
-    /// Shows the figure in an evcxr notebook.
-    pub fn evcxr_display(&self) {
-        println!(
-            "EVCXR_BEGIN_CONTENT image/svg+xml\n{}\nEVCXR_END_CONTENT",
-            self.svg.trim_end()
+    /// Figures side by side as one, since a notebook cell shows only one.
+    pub fn beside(figures: &[Self]) -> Self {
+        Self::arrange(figures, true)
+    }
+
+    /// Figures one under another as one.
+    pub fn stack(figures: &[Self]) -> Self {
+        Self::arrange(figures, false)
+    }
+
+    fn arrange(figures: &[Self], in_a_row: bool) -> Self {
+        let (mut body, mut size) = (String::new(), (1, 1));
+        for figure in figures {
+            let (x, y) = if in_a_row {
+                (size.0 - 1, 0)
+            } else {
+                (0, size.1 - 1)
+            };
+            body += &format!("<g transform=\"translate({x} {y})\">{}</g>\n", figure.svg);
+            size = (size.0.max(x + figure.size.0), size.1.max(y + figure.size.1));
+        }
+        let (width, height) = size;
+        let start = format!(
+            r#"<svg width="{width}" height="{height}" viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">"#
         );
+        Self {
+            svg: format!(
+                "{start}\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{body}</svg>\n"
+            ),
+            size,
+        }
+    }
+
+    /// Puts an element on the background, which is the first element, and under all others.
+    pub(super) fn under(mut self, element: &str) -> Self {
+        self.svg
+            .insert_str(self.svg.find("/>").map_or(0, |end| end + 2), element);
+        self
     }
 }
 

@@ -2,42 +2,22 @@
 
 mod axes;
 mod curves;
+mod display;
+mod features;
 mod figure;
+mod heatmap;
 mod lines;
+mod raster;
+mod regions;
 mod style;
+mod table;
 mod trade_off;
 mod tree;
 
 pub use figure::Figure;
+pub use heatmap::heatmap;
 pub use lines::Lines;
+pub use raster::Gallery;
+pub use regions::regions;
+pub use table::TextTable;
 pub use trade_off::TradeOff;
-
-use crate::error::Result;
-use crate::nn::History;
-use crate::sp::SoftTree;
-
-impl History {
-    /// Shows the learning curves in an evcxr notebook.
-    pub fn evcxr_display(&self) {
-        display(self.plot("Learning curves"));
-    }
-}
-
-impl SoftTree {
-    /// Draws the tree, with each node's class histogram.
-    pub fn plot(&self, title: &str) -> Result<Figure> {
-        self.outline().plot(title, self.names())
-    }
-
-    /// Shows the tree in an evcxr notebook.
-    pub fn evcxr_display(&self) {
-        display(self.plot(&format!("{self:?}")));
-    }
-}
-
-fn display(figure: Result<Figure>) {
-    match figure {
-        Ok(figure) => figure.evcxr_display(),
-        Err(error) => println!("{error}"),
-    }
-}

@@ -46,6 +46,17 @@ pub(super) fn text_width(text: &str, pixels: f64) -> i32 {
     (text.chars().count() as f64 * pixels * 0.55).ceil() as i32
 }
 
+/// `text`, cut off with an ellipsis where it would be wider than `width`.
+pub(super) fn shortened(text: &str, width: i32, pixels: f64) -> String {
+    if text_width(text, pixels) <= width {
+        return text.into();
+    }
+    text.chars()
+        .take((width / text_width("m", pixels)) as usize)
+        .chain(['…'])
+        .collect()
+}
+
 /// Writes one line, vertically centred on `at`.
 pub(super) fn write(
     canvas: &Canvas,

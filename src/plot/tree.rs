@@ -8,8 +8,9 @@ use super::style::{
     self, COLOURS, Canvas, Drawn, GRID, INK, Legend, MARGIN, MUTED, RULE, SHADE, TITLE, WIDTH,
     colour, font,
 };
-use crate::error::{Result, ensure_equal, ensure_some};
-use crate::sp::Outline;
+use crate::error::{Error, Result, ensure_equal, ensure_some};
+use crate::slm::Slm;
+use crate::sp::{Outline, SoftTree};
 
 const HEADER: i32 = 20;
 const BARS: i32 = 36;
@@ -36,7 +37,7 @@ impl Outline {
             style::title(canvas, title)?;
             let root = layout.draw(canvas, self, (width - span) / 2, top)?;
             if self.edges > 0 {
-                edge(canvas, (root, top - GAP.1), (root, top), self.edges)?;
+                edge(canvas, (root, top - GAP.1), (root, top), self)?;
             }
             legend.draw(canvas, bottom, |class, (x, y)| {
                 canvas.draw(&Rectangle::new(
@@ -45,6 +46,45 @@ impl Outline {
                 ))
             })
         })
+    }
+}
+
+impl SoftTree {
+    /// Draws the tree, with each node's class histogram.
+    pub fn plot(&self, title: &str) -> Result<Figure> {
+        self.outline().plot(title, self.names())
+    }
+}
+
+impl Slm {
+    /// Draws the tree, or a forest's first, as far down as it has at most ten nodes across.
+    pub fn plot(&self) -> Result<Figure> {
+        fn top(node: &Outline, depth: usize) -> Outline {
+            let children = node
+                .children
+                .iter()
+                .filter(|_| depth > 0)
+                .map(|child| top(child, depth - 1));
+            Outline {
+                children: children.collect(),
+                classes: node.classes.clone(),
+                ..*node
+            }
+        }
+        let tree = self.outline().ok_or_else(|| {
+            Error::invalid("the trees to draw", "classification trees", "boosted ones")
+        })?;
+        let depth = (1..=tree.depth())
+            .take_while(|&depth| top(&tree, depth).leaves() <= 10)
+            .last()
+            .unwrap_or(1);
+        let title = format!(
+            "Hard SLM tree: {} leaves, {} of {} levels shown",
+            tree.leaves(),
+            depth.min(tree.depth()),
+            tree.depth()
+        );
+        top(&tree, depth).plot(&title, self.names())
     }
 }
 
@@ -81,7 +121,7 @@ impl Layout {
             .checked_div(centres.len() as i32)
             .unwrap_or(left + self.width / 2);
         for (child, x) in node.children.iter().zip(centres) {
-            edge(canvas, (centre, top + NODE_HEIGHT), (x, below), child.edges)?;
+            edge(canvas, (centre, top + NODE_HEIGHT), (x, below), child)?;
         }
         self.draw_node(canvas, node, centre - self.width / 2, top)?;
         Ok(centre)
@@ -134,12 +174,13 @@ impl Layout {
     }
 }
 
-/// An elbow from a parent down to its child, with the number of modules on it.
-fn edge(canvas: &Canvas, from: (i32, i32), to: (i32, i32), modules: usize) -> Drawn {
+/// An elbow from a parent down to its child, as thick as its share, with the number of modules on it.
+fn edge(canvas: &Canvas, from: (i32, i32), to: (i32, i32), child: &Outline) -> Drawn {
+    let modules = child.edges;
     let middle = (from.1 + to.1) / 2;
     canvas.draw(&PathElement::new(
         [from, (from.0, middle), (to.0, middle), to],
-        MUTED,
+        MUTED.stroke_width(1 + (3.0 * child.share.clamp(0.0, 1.0)).round() as u32),
     ))?;
     if modules > 0 {
         canvas.draw(&Circle::new((to.0, middle), 9, MUTED.filled()))?;

@@ -15,6 +15,7 @@ use super::step::Step;
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::export::{Graph, Value};
 use crate::kernels::Cpu;
 use crate::kernels::hop::{self, BATCH, Stack};
 
@@ -117,6 +118,23 @@ impl Cascade {
         .map(of_part)
         .reduce_with(|a, b| a.into_iter().zip(b).map(|(a, b)| a.merge(b)).collect())
         .unwrap_or_default()
+    }
+
+    /// [`Self::transform`] in ONNX, from rows of pixel values.
+    pub fn export(&self, graph: &mut Graph, rows: Value, slots: &[usize]) -> Value {
+        let scaled = graph.apply("Div", rows, &[255.0]);
+        let maps = graph.to_maps(scaled, self.image);
+        let mut maps = vec![graph.centre(maps, self.image, self.canvas)];
+        for layer in self
+            .layers
+            .iter()
+            .filter(|layer| !layer.channels.is_empty())
+        {
+            maps.push(layer.export(graph, maps[maps.len() - 1]));
+        }
+        let all = Vec::from_iter(maps.into_iter().map(|maps| graph.op("Flatten", &[maps])));
+        let all = graph.join(&all);
+        graph.pick(all, 1, slots)
     }
 
     /// A table with a row for each image and a column for each of `slots`.

@@ -10,6 +10,7 @@ use super::moments::Moments;
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::export::{Graph, Value};
 use crate::kernels::dots;
 
 /// The pixels of the images that one job takes through all hops.
@@ -171,16 +172,39 @@ impl Hop {
     }
 }
 
+/// A row or column and its neighbours, mirrored at the border.
+fn around(at: usize, len: usize) -> [usize; 3] {
+    let after = if at + 1 < len {
+        at + 1
+    } else {
+        at.saturating_sub(1)
+    };
+    [at.checked_sub(1).unwrap_or(after), at, after]
+}
+
+/// The rows or columns of a block.
+fn span(block: usize, blocks: usize, len: usize) -> std::ops::Range<usize> {
+    block * len / blocks..(block + 1) * len / blocks
+}
+
+/// [`reduce`] in ONNX, by `Sum`, `Max` or `Min`.
+fn export_reduce(graph: &mut Graph, maps: Value, from: Shape, to: Shape, join: &str) -> Value {
+    [(2, from.height, to.height), (3, from.width, to.width)]
+        .into_iter()
+        .fold(maps, |maps, (axis, len, blocks)| {
+            let block = |block| {
+                let lines = Vec::from_iter(
+                    span(block, blocks, len).map(|line| graph.pick(maps, axis, &[line])),
+                );
+                graph.op(join, &lines)
+            };
+            let blocks = Vec::from_iter((0..blocks).map(block));
+            graph.op_with("Concat", &blocks, &[("axis", &[axis])])
+        })
+}
+
 /// Every 3×3 patch of channels-last maps, as a row.
 fn patches(maps: &[f32], shape: Shape) -> Vec<f32> {
-    let around = |at: usize, len: usize| {
-        let after = if at + 1 < len {
-            at + 1
-        } else {
-            at.saturating_sub(1)
-        };
-        [at.checked_sub(1).unwrap_or(after), at, after]
-    };
     let mut rows = Vec::with_capacity(9 * maps.len());
     for map in maps.chunks(shape.size()) {
         for pixel in 0..shape.pixels() {
@@ -198,8 +222,6 @@ fn patches(maps: &[f32], shape: Shape) -> Vec<f32> {
 
 /// Joins the pixels of each block, where a map of `from` is cut into the blocks of `to`.
 fn reduce(maps: &[f32], from: Shape, to: Shape, join: impl Fn(f32, f32) -> f32) -> Vec<f32> {
-    let span =
-        |block: usize, blocks: usize, len: usize| block * len / blocks..(block + 1) * len / blocks;
     let mut reduced: Vec<f32> = Vec::with_capacity(maps.len() / from.size() * to.size());
     for map in maps.chunks(from.size()) {
         for block in 0..to.pixels() {
@@ -281,6 +303,34 @@ impl PixelHop {
         let cost =
             |hop: &Hop| Cost::of_filters(hop.weights.len(), hop.biases.len(), hop.input.pixels());
         self.hops.iter().map(cost).sum()
+    }
+
+    /// Each hop's columns in ONNX, from rows of pixel values.
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Vec<Value> {
+        let scaled = graph.apply("Div", rows, &[255.0]);
+        let mut maps = graph.to_maps(scaled, self.image);
+        let of_hop = |hop: &Hop| {
+            for (axis, len) in [(2, hop.input.height), (3, hop.input.width)] {
+                let lines = [around(0, len)[0]]
+                    .into_iter()
+                    .chain(0..len)
+                    .chain([around(len - 1, len)[2]]);
+                maps = graph.pick(maps, axis, &Vec::from_iter(lines));
+            }
+            let responses = graph.filter(maps, 3, &hop.weights, &hop.biases, 1);
+            maps = export_reduce(graph, responses, hop.input, hop.output(), "Max");
+            let summary = |join: &&str| {
+                let blocks = export_reduce(graph, maps, hop.output(), hop.blocks(), join);
+                graph.to_rows(blocks)
+            };
+            let summaries = Vec::from_iter(
+                ["Sum", "Max", "Min"][..self.summaries()]
+                    .iter()
+                    .map(summary),
+            );
+            graph.join(&summaries)
+        };
+        self.hops.iter().map(of_hop).collect()
     }
 
     fn summaries(&self) -> usize {

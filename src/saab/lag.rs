@@ -11,6 +11,7 @@ use super::moments::Moments;
 use crate::cost::Cost;
 use crate::data::{Features, Inputs, Labels, Scaler, argmax};
 use crate::error::{Error, Result, ensure_equal, ensure_positive, ensure_some};
+use crate::export::{Graph, Value};
 use crate::kernels::{dots, product};
 use crate::random::{Generator, generator};
 
@@ -219,6 +220,12 @@ impl Lag {
                 .flat_map_iter(of_block)
                 .collect(),
         )
+    }
+
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Value {
+        let rows = self.scaler.export(graph, rows);
+        let outputs = graph.product(rows, &self.weights, self.biases.len());
+        graph.apply("Add", outputs, &self.biases)
     }
 
     /// The size of the map and its work on one row.

@@ -6,6 +6,7 @@ use super::basis::Kernel;
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::{Result, ensure, ensure_some};
+use crate::export::{Graph, Value};
 use crate::kernels::hop_filter::{Pool, Sweep};
 
 /// The covariance of this many inputs takes 134 MB, and its eigenvectors take minutes.
@@ -229,6 +230,50 @@ impl Layer {
             .zip(self.weights.chunks(shape.size()))
             .map(filter)
             .collect()
+    }
+
+    /// From maps to maps, in ONNX.
+    pub fn export(&self, graph: &mut Graph, maps: Value) -> Value {
+        let (inputs, biases) = (
+            self.window.input.channels,
+            Vec::from_iter(self.channels.iter().map(|channel| channel.bias as f32)),
+        );
+        let sources = self
+            .channels
+            .iter()
+            .flat_map(|channel| channel.source * inputs..(channel.source + 1) * inputs);
+        let maps = graph.pick(maps, 1, &Vec::from_iter(sources));
+        let maps = graph.filter(
+            maps,
+            self.window.kernel,
+            &self.weights,
+            &biases,
+            biases.len(),
+        );
+        let Some(pool) = self.pool() else { return maps };
+        let (maps, border) = (
+            if pool.absolute {
+                graph.op("Abs", &[maps])
+            } else {
+                maps
+            },
+            usize::from(pool.overlapping),
+        );
+        // Not `Pad`: ONNX Runtime folds that into the pooling, which pads with −∞.
+        let framed =
+            [2, 3]
+                .into_iter()
+                .zip([pool.height, pool.width])
+                .fold(maps, |maps, (axis, len)| {
+                    let edge = graph.pick(maps, axis, &[0]);
+                    let zeros = vec![graph.apply("Mul", edge, &[0.0]); border];
+                    graph.op_with(
+                        "Concat",
+                        &[&zeros[..], &[maps], &zeros[..len % 2 * border]].concat(),
+                        &[("axis", &[axis])],
+                    )
+                });
+        graph.slide("MaxPool", &[framed], [2 + border, 2, 0], &[])
     }
 
     pub fn cost(&self) -> Cost {

@@ -12,6 +12,7 @@ use super::layer::{Channel, Filter, HopPooling, HopWindow, Layer, Window};
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Error, Result, ensure, ensure_some};
+use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
 /// The settings of [`PixelHopPlusPlus`]. The defaults are the front end of the SLM/SP paper's author.
@@ -368,6 +369,11 @@ impl PixelHopPlusPlus {
     /// The size of the transform and its work on one image.
     pub fn cost(&self) -> Cost {
         self.cascade.cost()
+    }
+
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Value {
+        self.cascade
+            .export(graph, rows, &Vec::from_iter(self.slots()))
     }
 
     fn slots(&self) -> impl Iterator<Item = usize> {

@@ -73,9 +73,13 @@ impl Slm {
         SlmParams::default()
     }
 
-    /// The default settings of SLM Forest: 20 trees.
+    /// The default settings of SLM Forest: 100 binary trees that stop under 10 samples. A node has
+    /// only 20 random candidates, since with many the trees would all find the same cuts.
     pub fn forest() -> SlmParams {
-        Self::params().ensemble(Ensemble::Forest { trees: 20 })
+        let few = Self::params().search(Search::Probabilistic { candidates: 20 });
+        few.ensemble(Ensemble::Forest { trees: 100 })
+            .planes(1)
+            .min_samples(10)
     }
 
     /// The default settings of SLM Boost: 100 rounds of depth 2, at a rate of 0.3.

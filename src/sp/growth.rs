@@ -209,7 +209,7 @@ impl<'a> Grower<'a> {
         // Joining the batches takes a second copy for a moment.
         let fits = 8 * samples * tree.at(way).head.input().size()
             <= self.params.cache_mb.saturating_mul(1 << 20);
-        (has_edges && fits && self.params.grow.augment.is_none()).then(|| {
+        (has_edges && fits && self.params.grow.is_plain()).then(|| {
             [&self.train, &self.validation]
                 .map(|ledger| ledger.compute(|input| tree.representation(way, input)))
         })
@@ -243,7 +243,7 @@ impl<'a> Grower<'a> {
             let part = usize::from(!pass.is_training());
             let places = ledgers[part].places(batch);
             let surroundings =
-                if pass.is_training() && !params.grow.augment.is_none() && tree.ways().len() > 1 {
+                if pass.is_training() && !params.grow.is_plain() && tree.ways().len() > 1 {
                     Scores::of(tree, batch.inputs.clone(), &batch.targets).around(leaf, loss)
                 } else {
                     around[part].select(&places)

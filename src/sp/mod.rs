@@ -18,6 +18,7 @@ pub use params::{Inference, SoftTreeParams, TreeLoss};
 use crate::cost::Cost;
 use crate::data::{Inputs, Labels, Predictions, Scaler};
 use crate::error::Result;
+use crate::export::{Graph, Value};
 use crate::nn::{Device, History, Model, Pass, Samples, classify, download};
 use growth::Grower;
 use node::Node;
@@ -135,6 +136,26 @@ impl SoftTree {
     /// The tree's shape, with the classes that reach each node.
     pub fn outline(&self) -> &Outline {
         &self.outline
+    }
+
+    /// One sample's way through the tree: each node's share is the probability of reaching it, and its
+    /// classes are what the leaves below it predict.
+    pub fn trace<'a>(&self, inputs: impl Into<Inputs<'a>>, sample: usize) -> Result<Outline> {
+        let sample = inputs.into().select(&[sample])?;
+        self.scaler.check(sample.inputs())?;
+        let values = self.scaler.apply(sample.inputs(), &[0], &[]);
+        Outline::trace(
+            &self.root,
+            self.root
+                .head
+                .backend()
+                .matrix(values, self.scaler.shape().size()),
+        )
+    }
+
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
+        let rows = self.scaler.export(graph, rows);
+        self.root.export(graph, rows, self.inference)
     }
 
     /// The learning curves of growth and refinement.

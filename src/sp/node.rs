@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Inference, TreeLoss};
 use crate::cost::Cost;
 use crate::error::Result;
+use crate::export::{Graph, Value};
 use crate::nn::{Batch, Model, Network, Outcome, Pass, download};
 
 /// A subtree, with the edge that leads into it.
@@ -137,13 +138,17 @@ impl Node {
         }
     }
 
-    /// The loss of the whole tree, and in inference its full-path prediction.
+    /// The loss of the whole tree, and its full-path prediction.
     pub fn outcome(&self, loss: TreeLoss, pass: &mut Pass, batch: &Batch) -> Outcome {
         let leaves = self.leaves(pass, batch.inputs.clone());
-        let losses = -loss.total(leaves.reach.clone(), leaves.fit(&batch.targets), None);
+        let expected = (loss == TreeLoss::ExpectedCrossEntropy)
+            .then(|| loss.total(leaves.reach.clone(), leaves.fit(&batch.targets), None));
+        // The mixture as a whole meets the target, so that a soft target is the routers' concern too.
+        let scores = leaves.mixture();
         Outcome {
-            losses,
-            scores: (!pass.is_training()).then(|| leaves.mixture()),
+            losses: -expected
+                .unwrap_or_else(|| (scores.clone() * batch.targets.clone()).sum_dim(1)),
+            scores: Some(scores),
         }
     }
 
@@ -176,6 +181,32 @@ impl Node {
         } else {
             logits
         })
+    }
+
+    /// The class probabilities in ONNX. The graph computes all paths, also to choose one.
+    pub fn export(&self, graph: &mut Graph, rows: Value, inference: Inference) -> Result<Value> {
+        let rows = self
+            .edges
+            .iter()
+            .try_fold(rows, |rows, edge| edge.export(graph, rows))?;
+        let output = self.head.export(graph, rows)?;
+        let [left, right] = &self.children[..] else {
+            return Ok(graph.op("Softmax", &[output]));
+        };
+        let (left, right) = (
+            left.export(graph, rows, inference)?,
+            right.export(graph, rows, inference)?,
+        );
+        if inference == Inference::SinglePath {
+            let goes_right = graph.apply("Less", output, &[0.0]);
+            return Ok(graph.op("Where", &[goes_right, right, left]));
+        }
+        let factors = [
+            graph.op("Sigmoid", &[output]),
+            graph.op("Sub", &[left, right]),
+        ];
+        let change = graph.op("Mul", &factors);
+        Ok(graph.op("Add", &[right, change]))
     }
 
     /// All parameters, with the work of the costliest path or of all paths.

@@ -1,5 +1,6 @@
 //! A tree's shape without its weights.
 
+use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
 use super::node::Node;
@@ -52,6 +53,30 @@ impl Outline {
             }
         }
         Ok(Self::of(tree, &masses, &total(&masses)))
+    }
+
+    /// For one sample: each node's probability, and the classes that the leaves below it predict.
+    pub(super) fn trace(tree: &Node, input: Tensor<2>) -> Result<Self> {
+        let leaves = tree.leaves(&mut Pass::inference(), input);
+        let classes = leaves.classes.dims()[2];
+        let joint = download((leaves.classes + leaves.reach.unsqueeze_dim(2)).exp())?;
+        let masses = Vec::from_iter(
+            joint
+                .chunks(classes)
+                .map(|leaf| leaf.iter().copied().map(f64::from).collect()),
+        );
+        let mut outline = Self::of(tree, &masses, &vec![1.0; classes]);
+        outline.condition();
+        Ok(outline)
+    }
+
+    /// Turns each node's joint probabilities into its share, and a distribution given that it is reached.
+    fn condition(&mut self) {
+        self.share = self.classes.iter().sum();
+        self.classes
+            .iter_mut()
+            .for_each(|class| *class /= self.share.max(f32::MIN_POSITIVE));
+        self.children.iter_mut().for_each(Self::condition);
     }
 
     /// `masses` is `[leaf, class]` for the node's leaves, and `counts` the size of each class.

@@ -199,13 +199,12 @@ fn bad_input_is_named() -> Result<()> {
 
 #[test]
 fn a_device_that_is_not_there_says_why() {
-    for device in [Device::NdArray, Device::Cuda] {
+    for (device, built) in [
+        (Device::NdArray, cfg!(feature = "ndarray")),
+        (Device::Cuda, cfg!(feature = "cuda")),
+    ] {
         let message = device.check().err().map(|error| error.to_string());
-        let built = if device == Device::Cuda {
-            cfg!(feature = "cuda")
-        } else {
-            cfg!(feature = "ndarray")
-        };
+
         assert_eq!(
             message.is_some_and(|message| message.contains(&format!("--features {device}"))),
             !built

@@ -2,6 +2,7 @@
 
 mod boosted;
 mod classifiers;
+mod conformance;
 mod costs;
 mod dataset;
 mod features;
@@ -10,6 +11,7 @@ mod gl1;
 mod growth;
 mod heads;
 mod plots;
+mod readers;
 mod slab;
 mod slm;
 

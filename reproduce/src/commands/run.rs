@@ -26,13 +26,14 @@ pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Res
     let jobs = Job::plan(
         catalogue,
         &selection.cells,
-        arguments.budget,
+        arguments.compute.budget,
         &arguments.changes,
     )?;
-    let seeds = arguments.seed
+    let seeds = arguments.compute.seed
         ..=arguments
+            .compute
             .seed
-            .checked_add(arguments.seeds - 1)
+            .checked_add(arguments.compute.seeds - 1)
             .context("--seed is too large")?;
     let runner = runner(folders, arguments)?;
     let archive = folders.archive(catalogue)?;
@@ -45,11 +46,12 @@ pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Res
     for plate in selection.figures.iter().filter(|_| !arguments.validation) {
         if let Shows::Timing(sweep) = &plate.shows {
             terminal::note(format_args!("{}: timing the heads", plate.name));
-            let measure = || sweep.measure(arguments.budget, runner.device, &runner.machine);
+            let measure =
+                || sweep.measure(arguments.compute.budget, runner.device, &runner.machine);
             let path = runner
                 .out
                 .join(RUNS)
-                .join(timing::path(&plate.name, arguments.budget));
+                .join(timing::path(&plate.name, arguments.compute.budget));
             files::write(
                 &path,
                 &sublearn::with_threads(runner.machine.threads, measure)??,
@@ -92,13 +94,14 @@ fn runner<'a>(folders: &'a Folders, arguments: &RunArgs) -> Result<Runner<'a>> {
         .offline(arguments.offline)
         .progress_bar();
     let threads = arguments
+        .compute
         .threads
         .map_or_else(std::thread::available_parallelism, Ok)?;
     Ok(Runner {
         out: &folders.out,
         store,
-        device: arguments.device,
-        machine: Machine::this(arguments.device, threads.get()),
+        device: arguments.compute.device,
+        machine: Machine::this(arguments.compute.device, threads.get()),
         scoring: if arguments.validation {
             Scoring::Validation
         } else {
@@ -139,6 +142,9 @@ fn execute(runner: &Runner, jobs: &[Job], seeds: Seeds) -> Result<Vec<Record>> {
                 }
                 .trim_end(),
             );
+            if seed == *seeds.start() {
+                run.publish(finished[0].failure().is_none())?;
+            }
             records.extend(finished);
         }
     }

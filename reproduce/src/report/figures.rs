@@ -1,7 +1,7 @@
 //! The figures of one table.
 
 use anyhow::Result;
-use sublearn::{Figure, TradeOff};
+use sublearn::{Figure, Gallery, TradeOff};
 
 use crate::reported::Metric;
 use crate::sheet::{Entry, Sheet};
@@ -19,6 +19,8 @@ pub struct Figures {
     pub trade_offs: Vec<Drawing>,
     pub curves: Vec<Drawing>,
     pub trees: Vec<Drawing>,
+    pub confusions: Vec<Drawing>,
+    pub mistakes: Vec<Drawing>,
 }
 
 impl Figures {
@@ -65,6 +67,27 @@ impl Figures {
         if let Some(history) = &run.history {
             self.curves.push(drawing("curves", history.plot(&title)?));
         }
+        if let Some(mistakes) = &run.mistakes {
+            // With hundreds of classes, the cells would be smaller than a pixel.
+            self.confusions.extend(
+                mistakes
+                    .confusion
+                    .plot(&title)
+                    .ok()
+                    .map(|figure| drawing("confusion", figure)),
+            );
+            if let Some(images) = mistakes.images.clone().filter(|images| !images.is_empty()) {
+                let captions = mistakes
+                    .worst
+                    .iter()
+                    .map(|mistake| format!("{}\n→ {}", mistake.truth, mistake.predicted))
+                    .collect();
+                self.mistakes.push(drawing(
+                    "mistakes",
+                    Gallery { images, captions }.plot(&title)?,
+                ));
+            }
+        }
         if let Some(tree) = &run.tree {
             self.trees
                 .push(drawing("tree", tree.plot(&title, &run.classes)?));
@@ -73,9 +96,15 @@ impl Figures {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Drawing> {
-        [&self.trade_offs, &self.curves, &self.trees]
-            .into_iter()
-            .flatten()
+        [
+            &self.trade_offs,
+            &self.curves,
+            &self.trees,
+            &self.confusions,
+            &self.mistakes,
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 

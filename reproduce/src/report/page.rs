@@ -24,10 +24,10 @@ pub fn page(catalogue: &Catalogue, sheets: &[Sheet], sections: &[Markup]) -> Mar
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (header(sheets))
+                @if catalogue.is_own() { header { p.eyebrow { "sublearn" } h1 { "Subspace learning on your data" } } } @else { (header(sheets)) }
                 main {
                     @for section in sections { (section) }
-                    (legend())
+                    @if !catalogue.is_own() { (legend()) }
                     (papers(catalogue))
                 }
                 footer {

@@ -19,7 +19,7 @@ pub fn cell(table: &str, entry: &Entry) -> Markup {
             div {
                 @if let Some(result) = entry.result() {
                     @if entry.method.model_of.is_none() { (departures(result)) }
-                    (command(table, result))
+                    @if entry.setting.own.is_none() { (command(table, result)) }
                     details {
                         summary { "Provenance and full recipe" }
                         (facts(result))
@@ -31,7 +31,7 @@ pub fn cell(table: &str, entry: &Entry) -> Markup {
                     details {
                         summary { "Another result: " (describe_run(other)) }
                         (departures(other))
-                        (command(table, other))
+                        @if entry.setting.own.is_none() { (command(table, other)) }
                         (facts(other))
                     }
                 }
@@ -89,7 +89,7 @@ fn facts(result: &Summary) -> Markup {
                 @if !result.current { " The recipe or the code has changed since." }
             }
             @if let Some(run) = result.example() {
-                dt { "Images" }
+                dt { "Samples" }
                 dd { (grouped(run.train_images as u64)) " for training and validation, " (grouped(run.scored_images as u64)) " for the test" }
             }
             @for record in &result.records {

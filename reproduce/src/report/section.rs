@@ -20,12 +20,7 @@ pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
         section id=(sheet.table.name) {
             p.eyebrow { (sheet.citation) }
             h2 { (sheet.table.title) }
-            @if !is_paper {
-                p.notice {
-                    strong { "This is not a reproduction. " }
-                    "It shows the methods at work, with short recipes on a small sample, and its figures cannot be compared with the paper’s."
-                }
-            }
+            @if !sheet.table.notes.is_empty() { p.notice { (sheet.table.notes.join(" ")) } }
             @if sheet.results().any(|result| result.budget() == Budget::Smoke) {
                 p.notice {
                     strong { "Smoke runs. " }
@@ -43,11 +38,13 @@ pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
             } else {
                 "Operations are MACs, except for a method whose FLOPs the paper counts in a known way, as the table shows."
             }))
+            (gallery("Confusion matrices", &figures.confusions, "pair", "The test samples of each true and predicted class."))
+            (worst_mistakes(sheet, figures))
             (gallery("Learning curves", &figures.curves, "pair",
                 "Validation images are held out of the training set; the test set plays no part. A soft tree trains its root, then each candidate split (L and R spell the way to its leaf), and last refines the whole tree."))
             (gallery("Grown trees", &figures.trees, "wide",
                 "Each node shows the share of the training images that reaches it, and a bar for the share of each class."))
-            (folded("Recipes, and where they depart from the paper", sheet.entries.len(), html! {
+            (folded(if is_paper { "Recipes, and where they depart from the paper" } else { "Recipes" }, sheet.entries.len(), html! {
                 @for entry in &sheet.entries { (provenance::cell(&sheet.table.name, entry)) }
             }))
         }
@@ -153,6 +150,39 @@ fn cost_notes(sheet: &Sheet) -> Markup {
         ul.notes {
             @for entry in sheet.entries.iter().filter(|entry| entry.is_reported()) {
                 @if let Some(note) = &entry.method.cost_note { li { strong { (entry.title()) ". " } (note) } }
+            }
+        }
+    }
+}
+
+fn worst_mistakes(sheet: &Sheet, figures: &Figures) -> Markup {
+    let mistakes = |entry: &Entry| {
+        Some((
+            entry.title(),
+            entry.result()?.example()?.mistakes.as_ref()?.worst.clone(),
+        ))
+    };
+    let lists = Vec::from_iter(
+        sheet
+            .entries
+            .iter()
+            .filter_map(mistakes)
+            .filter(|list| !list.1.is_empty()),
+    );
+    html! {
+        (gallery("Worst mistakes", &figures.mistakes, "wide", "The wrong answers of highest probability, each with its true class above the predicted one."))
+        @if !lists.is_empty() {
+            details.part open[figures.mistakes.is_empty()] {
+                summary { h3 { "Worst mistakes, by name" } }
+                @for (title, list) in lists {
+                    div.scroll { table {
+                        caption { (title) }
+                        thead { tr { th { "Item" } th { "True class" } th { "Predicted" } th.number { "Probability" } } }
+                        tbody { @for mistake in list {
+                            tr { td { (mistake.item) } td { (mistake.truth) } td { (mistake.predicted) } td.number { (format!("{:.2}", mistake.probability)) } }
+                        } }
+                    } }
+                }
             }
         }
     }

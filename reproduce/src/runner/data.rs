@@ -1,8 +1,10 @@
-//! The images that a run is trained and scored on.
+//! The samples that a run is trained and scored on.
+
+use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use data_fetch::{Part, Store};
-use sublearn::{Dataset, Split};
+use sublearn::{Collection, Dataset, Split, Table};
 
 use crate::catalogue::Setting;
 use crate::files::digest;
@@ -13,14 +15,19 @@ const VALIDATION_SHARE: f32 = 1.0 / 6.0;
 /// The same images are held out for every recipe and seed, so that their scores can be compared.
 const VALIDATION_SEED: u64 = 0;
 
+/// Both parts have labels.
+#[derive(Clone)]
 pub struct Data {
-    pub train: Split,
-    pub scored: Split,
+    pub train: Collection,
+    pub scored: Collection,
 }
 
 impl Data {
     /// For validation, the test part's files are not opened.
     pub fn load(setting: &Setting, store: &Store, scoring: Scoring) -> Result<Self> {
+        if let Some(own) = &setting.own {
+            return Ok(own.clone());
+        }
         let load = |part| match &setting.data {
             Some(name) => Split::load(store, name, part),
             None => Dataset::sample().map(|sample| {
@@ -31,53 +38,86 @@ impl Data {
                 }
             }),
         };
-        let train = load(Part::Train)?;
-        if scoring == Scoring::Test {
-            return Ok(Self {
+        let train = load(Part::Train)?.into();
+        match scoring {
+            Scoring::Test => Ok(Self {
                 train,
-                scored: load(Part::Test)?,
-            });
+                scored: load(Part::Test)?.into(),
+            }),
+            Scoring::Validation => Self::split(&train, VALIDATION_SHARE, VALIDATION_SEED),
         }
-        let (kept, held_out) = train.labels.hold_out(VALIDATION_SHARE, VALIDATION_SEED)?;
+    }
+
+    /// Scores a random share of each class.
+    pub fn split(all: &Collection, share: f32, seed: u64) -> Result<Self> {
+        let (kept, held_out) = all.labels()?.hold_out(share, seed)?;
+        ensure!(
+            !held_out.is_empty(),
+            "no class has enough samples to hold one out for the test"
+        );
         Ok(Self {
-            train: train.select(&kept)?,
-            scored: train.select(&held_out)?,
+            train: all.select(&kept)?,
+            scored: all.select(&held_out)?,
         })
     }
 
-    /// At most this many images of each part, evenly spaced.
+    /// At most this many samples of each part, evenly spaced.
     pub fn reduced(&self, train: Option<usize>, scored: Option<usize>) -> Result<Self> {
         ensure!(
             train != Some(0) && scored != Some(0),
             "train_images and test_images must be at least 1"
         );
         let reduce =
-            |split: &Split, limit: Option<usize>| split.spaced(limit.unwrap_or(usize::MAX));
+            |part: &Collection, limit: Option<usize>| part.spaced(limit.unwrap_or(usize::MAX));
         Ok(Self {
             train: reduce(&self.train, train)?,
             scored: reduce(&self.scored, scored)?,
         })
     }
+
+    /// The scored samples that have an exact copy among the training samples.
+    pub fn overlap(&self) -> usize {
+        let known: HashSet<_> = samples(&self.train).collect();
+        samples(&self.scored)
+            .filter(|sample| known.contains(sample))
+            .count()
+    }
+
+    pub fn hash(&self) -> String {
+        let parts = [&self.train, &self.scored].map(|part| {
+            let labels = part
+                .labels
+                .as_ref()
+                .map(|labels| (labels.indices(), labels.names()));
+            let about = format!(
+                "{:?}",
+                (
+                    part.samples.inputs().shape(),
+                    labels,
+                    &part.columns,
+                    &part.items
+                )
+            );
+            digest(samples(part).chain([about.as_bytes()]))
+        });
+        digest(parts)
+    }
+}
+
+/// Each sample's bytes.
+fn samples(part: &Collection) -> std::slice::Chunks<'_, u8> {
+    match &part.samples {
+        Table::Images(images) => images.pixels().chunks(images.shape().size()),
+        Table::Features(features) => {
+            bytemuck::cast_slice(features.values()).chunks(4 * features.columns())
+        }
+    }
 }
 
 /// A SHA-256 that identifies a setting's data set, which need not be on disk.
 pub fn hash(setting: &Setting, store: &Store) -> Result<String> {
-    if let Some(name) = &setting.data {
-        return Ok(store.content_hash(name)?);
+    match &setting.data {
+        Some(name) => Ok(store.content_hash(name)?),
+        None => Ok(Data::load(setting, store, Scoring::Test)?.hash()),
     }
-    let Dataset { train, test, .. } = Dataset::sample()?;
-    let labels = |split: &Split| {
-        split
-            .labels
-            .indices()
-            .iter()
-            .flat_map(|label| label.to_le_bytes())
-            .collect::<Vec<_>>()
-    };
-    Ok(digest([
-        train.images.pixels(),
-        &labels(&train),
-        test.images.pixels(),
-        &labels(&test),
-    ]))
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sublearn::{PipelineParams, Prepared, Split};
+use sublearn::{Collection, PipelineParams, Prepared};
 
 use crate::files::{digest, make_parent};
 use crate::record::Experiment;
@@ -27,7 +27,7 @@ impl Features {
         folder: &Path,
         params: &PipelineParams,
         experiment: &Experiment,
-        train: &Split,
+        train: &Collection,
     ) -> Result<Self> {
         if !params.front.has_features() {
             // They are only the pixels.
@@ -41,7 +41,7 @@ impl Features {
         } = experiment;
         let key = serde_json::to_vec(&(
             params.preparation(),
-            train.images.len(),
+            train.items.len(),
             scored_on,
             data_hash,
             code_version,
@@ -69,9 +69,9 @@ impl Features {
         Ok(features)
     }
 
-    fn compute(params: &PipelineParams, train: &Split) -> Result<Self> {
+    fn compute(params: &PipelineParams, train: &Collection) -> Result<Self> {
         let start = Instant::now();
-        let prepared = params.prepare(&train.images, &train.labels)?;
+        let prepared = params.prepare(train.samples.inputs(), train.labels()?)?;
         Ok(Self {
             prepared,
             seconds: start.elapsed().as_secs_f64(),

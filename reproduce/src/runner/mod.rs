@@ -20,6 +20,7 @@ use crate::budget::Budget;
 use crate::cell::Cell;
 use crate::files::{self, digest};
 use crate::machine::Machine;
+use crate::mistakes::Mistakes;
 use crate::record::{self, Experiment, Measurement, Outcome, Record, Scoring};
 use crate::terminal;
 use features::Features;
@@ -113,6 +114,25 @@ impl<'a> Run<'a> {
         self.job.cells().map(failure).collect()
     }
 
+    /// Puts the model of a user's own data where `compare` promises it. A failed run leaves none there.
+    pub fn publish(&self, has_finished: bool) -> Result<()> {
+        let Some(model) = self.model_path().filter(|_| self.job.setting.own.is_some()) else {
+            return Ok(());
+        };
+        let path = self
+            .runner
+            .out
+            .join("models")
+            .join(format!("{}.safetensors", self.job.cell.method));
+        if !has_finished {
+            return files::remove(&path);
+        }
+        files::make_parent(&path)?;
+        Ok(sublearn::write_whole(&path, |file| {
+            file.write_all(&std::fs::read(model)?)
+        })?)
+    }
+
     /// Removes what earlier attempts at this cell, budget and seed recorded as they failed.
     pub fn clear_failures(&self) -> Result<()> {
         self.job
@@ -144,7 +164,8 @@ impl<'a> Run<'a> {
     /// The fitted model, and a measurement for each of the job's cells.
     fn train(&self, data: &Data) -> Result<(Pipeline, Vec<Measurement>)> {
         let params = self.experiment.config.params()?;
-        let Data { train, scored } = data.reduced(params.train_images, params.test_images)?;
+        let data = data.reduced(params.train_images, params.test_images)?;
+        let (overlap, Data { train, scored }) = (data.overlap(), data);
         let params = Pipeline::params(params.front, params.classifier);
         let params = params
             .seed(self.seed)
@@ -157,22 +178,32 @@ impl<'a> Run<'a> {
             &train,
         )?;
         let start = Instant::now();
-        let pipeline = params.fit_prepared(&features.prepared)?;
+        let pipeline = params
+            .fit_prepared(&features.prepared)?
+            .with_columns(&train.columns)?;
         let fit_seconds = features.seconds + start.elapsed().as_secs_f64();
         let score = |model: &Pipeline| -> Result<Measurement> {
             let start = Instant::now();
-            let accuracy = model.predict(&scored.images)?.accuracy(&scored.labels)?;
+            let predictions = model.predict(scored.samples.inputs())?;
             Ok(Measurement {
-                accuracy,
-                train_images: train.images.len(),
-                scored_images: scored.images.len(),
+                accuracy: predictions.accuracy(scored.labels()?)?,
+                train_images: train.items.len(),
+                scored_images: scored.items.len(),
                 seconds: fit_seconds + start.elapsed().as_secs_f64(),
                 feature_seconds: features.seconds,
                 features_cached: features.cached,
                 cost: model.cost(),
-                classes: train.labels.names().to_vec(),
+                classes: train.labels()?.names().to_vec(),
                 history: None,
                 tree: None,
+                overlap,
+                mistakes: self
+                    .job
+                    .setting
+                    .own
+                    .as_ref()
+                    .map(|_| Mistakes::find(&predictions, &scored))
+                    .transpose()?,
             })
         };
         // A hard tree can have thousands of leaves.
@@ -215,9 +246,10 @@ impl<'a> Run<'a> {
         self.record_path(cell).with_extension("failed.json")
     }
 
-    /// Smoke and validation runs save no model.
+    /// Smoke and validation runs of the papers' cells save no model.
     fn model_path(&self) -> Option<PathBuf> {
-        let is_saved = self.job.budget > Budget::Smoke && self.runner.scoring == Scoring::Test;
+        let is_saved = self.job.setting.own.is_some()
+            || (self.job.budget > Budget::Smoke && self.runner.scoring == Scoring::Test);
         is_saved.then(|| {
             self.record_path(&self.job.cell)
                 .with_extension("safetensors")

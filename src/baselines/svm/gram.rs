@@ -9,7 +9,7 @@ pub(super) const BLOCK: usize = 96;
 pub(super) struct Points {
     pub values: Vec<f32>,
     pub width: usize,
-    norms: Vec<f32>,
+    pub norms: Vec<f32>,
 }
 
 impl Points {

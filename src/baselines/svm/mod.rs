@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::cost::Cost;
 use crate::data::{Inputs, Labels, Predictions, Scaler};
 use crate::error::{Result, ensure_positive};
+use crate::export::{Graph, Value};
 use crate::kernels::product;
 use crate::progress::Progress;
 use gram::{BLOCK, Points};
@@ -224,6 +225,61 @@ impl Svm {
             .par_chunks(2 * BLOCK)
             .flat_map_iter(of_block)
             .collect())
+    }
+
+    /// The shares of the votes, in ONNX.
+    pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
+        crate::error::ensure_some(
+            "the pairs of classes of an SVM to export",
+            self.offsets.len(),
+        )?;
+        let (width, classes, pairs) = (
+            self.scaler.shape().size(),
+            self.names.len(),
+            self.offsets.len(),
+        );
+        let rows = self.scaler.export(graph, rows);
+        let norms = graph.op_with("ReduceSumSquare", &[rows], &[("axes", &[1])]);
+        let sums = |support: &Support| {
+            // A class with no vectors gets one of no weight.
+            let [vectors, weights] = [(&support.vectors, width), (&support.weights, classes)]
+                .map(|(values, len)| [&values[..], &vec![0.0; len]].concat());
+            let dots = graph.dots(rows, &vectors, width);
+            let distances = graph.apply("Mul", dots, &[-2.0]);
+            let distances = graph.apply("Add", distances, &Points::new(vectors, width).norms);
+            let distances = graph.op("Add", &[distances, norms]);
+            let exponents = graph.apply("Mul", distances, &[-self.gamma]);
+            let kernel = graph.op("Exp", &[exponents]);
+            graph.product(kernel, &weights, classes)
+        };
+        let sums = Vec::from_iter(self.supports.iter().map(sums));
+        let sums = graph.join(&sums);
+        let places: (Vec<_>, Vec<_>) = self
+            .offsets
+            .iter()
+            .map(|&(a, b, _)| (a * classes + b, b * classes + a))
+            .unzip();
+        let terms = [places.0, places.1].map(|places| graph.pick(sums, 1, &places));
+        let decisions = graph.op("Add", &terms);
+        let wins = graph.apply(
+            "Greater",
+            decisions,
+            &Vec::from_iter(self.offsets.iter().map(|pair| pair.2)),
+        );
+        // Each pair's vote starts with its second class, and a win moves it to the first.
+        let (mut moves, mut votes) = (vec![0.0; pairs * classes], vec![0.0; classes]);
+        for (&(a, b, _), row) in self.offsets.iter().zip(moves.chunks_mut(classes)) {
+            (row[a], row[b], votes[b]) = (1.0, -1.0, votes[b] + 1.0);
+        }
+        let wins = graph.to_floats(wins);
+        let moved = graph.product(wins, &moves, classes);
+        let votes = graph.apply("Add", moved, &votes);
+        Ok(graph.apply("Div", votes, &[pairs as f32]))
+    }
+
+    /// The names of the classes.
+    pub fn names(&self) -> &[String] {
+        &self.names
     }
 
     /// The number of support vectors.

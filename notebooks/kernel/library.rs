@@ -1,0 +1,3 @@
+//! sublearn's release build as one shared library, so that all cells use one copy of it.
+
+pub use library::*;
