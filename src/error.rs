@@ -28,6 +28,9 @@ pub enum Error {
     /// The loss stopped being a number.
     #[error("training diverged in epoch {epoch} of {stage}; lower the learning rate")]
     Diverged { stage: String, epoch: usize },
+    /// The fit was told to stop, and has saved its state.
+    #[error("the work was interrupted; it is saved, and resumes when it is started again")]
+    Interrupted,
     /// A device cannot be used.
     #[error("cannot use the device {device}: {cause}")]
     Device { device: String, cause: String },

@@ -4,6 +4,7 @@
 mod setters;
 
 mod baselines;
+mod checkpoint;
 mod cost;
 mod data;
 mod dft;
@@ -29,6 +30,7 @@ mod threads;
 pub use baselines::{
     Architecture, BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams, Svm, SvmParams,
 };
+pub use checkpoint::Checkpoints;
 pub use cost::Cost;
 pub use data::{
     Augmentation, Confusion, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
@@ -43,7 +45,8 @@ pub use lsop::{
 };
 pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
 pub use pipeline::{
-    Classifier, ClassifierParams, FrontEndParams, Pipeline, PipelineParams, Preparation, Prepared,
+    Calibration, Classifier, ClassifierParams, Estimate, FrontEndParams, Pipeline, PipelineParams,
+    Preparation, Prepared, Workload,
 };
 pub use plot::{Figure, Gallery, Lines, TextTable, TradeOff, heatmap, regions};
 pub use progress::{Progress, Update};

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::checkpoint::Checkpoints;
+
 /// One step of a fit.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
@@ -28,14 +30,23 @@ impl fmt::Display for Update {
 
 type Listener = dyn Fn(&Update) + Send + Sync;
 
-/// Receives the [`Update`]s of a fit. The default discards them.
+/// Receives the [`Update`]s of a fit, and may save its state. The default does neither.
 #[derive(Clone, Default)]
-pub struct Progress(Option<Arc<Listener>>);
+pub struct Progress {
+    listener: Option<Arc<Listener>>,
+    pub(crate) checkpoints: Option<Checkpoints>,
+}
 
 impl Progress {
+    /// The stage of an update that reports trouble which the fit has overcome.
+    pub const WARNING: &str = "warning";
+
     /// Calls `listener` with each update.
     pub fn new(listener: impl Fn(&Update) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(listener)))
+        Self {
+            listener: Some(Arc::new(listener)),
+            checkpoints: None,
+        }
     }
 
     /// Prints each update as a line, which suits notebooks and logs.
@@ -43,8 +54,17 @@ impl Progress {
         Self::new(|update| println!("{update}"))
     }
 
+    /// Also saves the state of a network, a soft tree, an SVM or an ensemble as it is fitted.
+    #[must_use]
+    pub fn saving(self, checkpoints: Checkpoints) -> Self {
+        Self {
+            checkpoints: Some(checkpoints),
+            ..self
+        }
+    }
+
     pub(crate) fn report(&self, stage: &str, done: usize, total: usize, note: impl fmt::Display) {
-        if let Some(listener) = &self.0 {
+        if let Some(listener) = &self.listener {
             listener(&Update {
                 stage: stage.into(),
                 done,

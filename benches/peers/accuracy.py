@@ -46,7 +46,7 @@ def scores(reproduce: str, name: str, seed: int) -> dict[str, float]:
         x, y = datasets.load_digits(return_X_y=True)
         write, methods, peers = write_images, "gl3", {"RBF SVM": svm.SVC()}
     else:
-        (x, y), write, methods = TABLES[name](), write_table, "slm,slm-forest,slm-boost"  # type: ignore[no-untyped-call]
+        (x, y), write, methods = TABLES[name](), write_table, "slm,slm-forest,slm-boost"
         peers = {
             "CART": tree.DecisionTreeClassifier(random_state=seed),
             "random forest": ensemble.RandomForestClassifier(random_state=seed),

@@ -156,7 +156,8 @@ def implementations(case: str) -> dict[str, Callable[[], Step]]:
     if kind == "augment":
         images = [Image.fromarray(each) for each in read("cifar10", train=False)[0][:BATCH]]
         return {"pillow": lambda: lambda: [augmented(each, size == "strong") for each in images]}
-    head = partial(head_step, kind, *map(int, size.split("x")))
+    classes, features = map(int, size.split("x"))
+    head = partial(head_step, kind, classes, features)
     return {"torch-eager": partial(head, False), "torch-compile": partial(head, True)}
 
 

@@ -168,9 +168,10 @@ fn parse_test_record(text: &str) -> Result<Record> {
 
 /// Keeps the seeds of one experiment: today's if it has been run, and else the latest.
 fn summarise(mut records: Vec<Record>, today: Option<Recipe>, source: Source) -> Summary {
+    let version = crate::runner::code_version();
     let is_current = |record: &Record| {
         let experiment = &record.experiment;
-        experiment.code_version == sublearn::CODE_VERSION
+        experiment.code_version == version
             && today
                 .as_ref()
                 .is_some_and(|recipe| recipe.config == experiment.config)

@@ -299,7 +299,7 @@ impl Catalogue {
         self.settings.values().any(|setting| setting.own.is_some())
     }
 
-    /// `SLM/SP, Table 3`, or `Demo`.
+    /// Such as `SLM/SP, Table 3`.
     pub fn cite(&self, table: &Table) -> String {
         let cite = |source: &Citation| {
             format!(
@@ -308,7 +308,14 @@ impl Catalogue {
             )
         };
         table.source.as_ref().map_or_else(
-            || if self.is_own() { "Your data" } else { "Demo" }.into(),
+            || {
+                if self.is_own() {
+                    "Your data"
+                } else {
+                    "Not from a paper"
+                }
+                .into()
+            },
             cite,
         )
     }

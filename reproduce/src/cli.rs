@@ -48,12 +48,16 @@ impl Folders {
 pub enum Command {
     /// Train and score cells, and write the report
     Run(RunArgs),
-    /// Show every cell, its state and its time
+    /// Show every cell, its state and its estimated cost here
     List,
     /// Redraw the report with no training; cells not run here come from the accepted results
     Report,
     /// Compare with the papers and the accepted results, and fail on a regression
-    Check,
+    Check {
+        /// Cells that must have a result [default: those that `run` was asked for here]
+        #[arg(value_name = "SELECTOR")]
+        selectors: Vec<Selector>,
+    },
     /// Copy finished runs' records into the accepted results
     Accept {
         /// TABLE[/SETTING[/METHOD]], with * as a wildcard [default: all of the papers' tables]
@@ -139,6 +143,18 @@ pub struct RunArgs {
     /// For tuning: score held-out training images, and never open the test set
     #[arg(long)]
     pub validation: bool,
+    /// The work between two checkpoints
+    #[arg(long, value_name = "SECONDS", default_value = "40")]
+    pub checkpoint_seconds: f32,
+    /// The most cached features; the least recently used go first
+    #[arg(long, value_name = "GB", default_value = "10")]
+    pub cache_gb: f32,
+    /// Submit the runs that have no result as a Slurm job array, wait, and merge
+    #[arg(long)]
+    pub slurm: bool,
+    /// Options for sbatch
+    #[arg(last = true, requires = "slurm", value_name = "SBATCH_OPTION")]
+    pub sbatch: Vec<String>,
 }
 
 impl RunArgs {

@@ -10,6 +10,14 @@ pub fn markdown(text: &str) -> String {
     })
 }
 
+/// One row of a Markdown table.
+pub fn markdown_row(cells: &[String]) -> String {
+    format!(
+        "| {} |\n",
+        Vec::from_iter(cells.iter().map(|cell| markdown(cell))).join(" | ")
+    )
+}
+
 /// For LaTeX's text mode.
 pub fn latex(text: &str) -> String {
     replace(text, |c| {

@@ -113,9 +113,13 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
         .context("cannot write a file")
 }
 
-/// Removes a file, if it is there.
+/// Removes a file or a folder, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
+    match if path.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    } {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", path.display())),
     }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 use sublearn::Device;
-use sysinfo::{CpuRefreshKind, RefreshKind, System};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::units::counted;
 
@@ -33,6 +33,16 @@ impl Machine {
             threads,
         }
     }
+}
+
+/// The bytes of memory that this process may use at most.
+pub fn memory() -> u64 {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
+    );
+    system
+        .cgroup_limits()
+        .map_or(system.total_memory(), |limits| limits.total_memory)
 }
 
 fn gpu_name() -> Option<String> {

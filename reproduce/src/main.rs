@@ -9,10 +9,13 @@ mod commands;
 mod config;
 mod escape;
 mod files;
+mod gate;
 mod layers;
 mod machine;
 mod mistakes;
+mod plan;
 mod profile;
+mod queue;
 mod recipe;
 mod record;
 mod report;
@@ -21,6 +24,7 @@ mod runner;
 mod selection;
 mod selector;
 mod sheet;
+mod slurm;
 mod summary;
 mod terminal;
 mod timing;
@@ -39,7 +43,12 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     terminal::note(format_args!("error: {error:#}"));
-    ExitCode::FAILURE
+    // As shells report an interruption.
+    if matches!(error.downcast_ref(), Some(sublearn::Error::Interrupted)) {
+        ExitCode::from(130)
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn execute(Cli { command, folders }: Cli) -> anyhow::Result<()> {
@@ -51,7 +60,7 @@ fn execute(Cli { command, folders }: Cli) -> anyhow::Result<()> {
         Command::Export { model, onnx } => commands::export(&model, &onnx),
         Command::List => commands::list(catalogue, &folders),
         Command::Report => commands::report(catalogue, &folders, |_| true),
-        Command::Check => commands::check(catalogue, &folders),
+        Command::Check { selectors } => commands::check(catalogue, &folders, &selectors),
         Command::Accept { selectors } => commands::accept(catalogue, &folders, &selectors),
     }
 }

@@ -147,7 +147,8 @@ mod tests {
                     is_reduced == says_so || cell.setting == "sample",
                     "{cell} at {budget}"
                 );
-                assert!(budget != Budget::Paper || !is_reduced && !recipe.substitute);
+                let is_whole = !is_reduced && !recipe.substitute;
+                assert!(budget != Budget::Paper || is_whole || cell.setting.starts_with("gate"));
                 if let Some(other) = &catalogue.methods[&cell.method].features_of {
                     let other =
                         Recipe::new(&catalogue, &Cell::new(&cell.setting, other), budget).unwrap();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sublearn::{Cost, History, Outline};
@@ -10,8 +10,12 @@ use sublearn::{Cost, History, Outline};
 use crate::budget::Budget;
 use crate::cell::Cell;
 use crate::config::Config;
+use crate::files::digest;
 use crate::machine::Machine;
 use crate::mistakes::Mistakes;
+
+/// The field that holds the SHA-256 of all others.
+const CHECKSUM: &str = "sha256";
 
 /// One cell at one budget and seed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +42,13 @@ pub struct Experiment {
     pub data_hash: String,
     pub code_version: String,
     pub device: String,
+}
+
+impl Experiment {
+    /// A short name that no other experiment has.
+    pub fn key(&self) -> String {
+        digest([serde_json::json!(self).to_string()])[..16].into()
+    }
 }
 
 /// The images that a run is scored on.
@@ -99,13 +110,23 @@ impl Record {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(serde_json::from_str(text)?)
+        let mut value: Value = text.parse()?;
+        let sum = value
+            .as_object_mut()
+            .and_then(|fields| fields.remove(CHECKSUM));
+        ensure!(
+            sum.is_none_or(|sum| sum == digest([value.to_string()])),
+            "its contents do not match its checksum"
+        );
+        Ok(Self::deserialize(value)?)
     }
 
     /// JSON with a line for each field and subfield, which is both small and easy to compare.
     pub fn to_json(&self) -> Result<String> {
         // Through text, so that an `f32` keeps its short form.
-        Ok(lay_out(&serde_json::to_string(self)?.parse()?, 0) + "\n")
+        let mut value: Value = serde_json::to_string(self)?.parse()?;
+        value[CHECKSUM] = digest([value.to_string()]).into();
+        Ok(lay_out(&value, 0) + "\n")
     }
 }
 

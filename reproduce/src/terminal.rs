@@ -43,22 +43,32 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     }
 }
 
-/// Shows a fit's updates until the last clone is dropped.
-pub fn progress() -> Progress {
-    if stderr().is_terminal() {
-        let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        spinner.enable_steady_tick(Duration::from_millis(200));
-        return Progress::new(move |update| spinner.set_message(update.to_string()));
-    }
+/// Shows a fit's updates until the last clone is dropped. `tick` is called every few seconds.
+pub fn progress(tick: impl Fn() + Send + Sync + 'static) -> Progress {
+    let spinner = stderr()
+        .is_terminal()
+        .then(|| ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+    spinner
+        .iter()
+        .for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(200)));
     let printed = Mutex::new(Instant::now());
     Progress::new(move |update| {
+        if update.stage == Progress::WARNING {
+            return note(format_args!("warning: {}", update.note));
+        }
+        spinner
+            .iter()
+            .for_each(|spinner| spinner.set_message(update.to_string()));
         if let Some(mut printed) = printed
             .lock()
             .ok()
             .filter(|printed| printed.elapsed() > LOG_INTERVAL)
         {
             *printed = Instant::now();
-            note(format_args!("    {update}"));
+            tick();
+            if spinner.is_none() {
+                note(format_args!("    {update}"));
+            }
         }
     })
 }

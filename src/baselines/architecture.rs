@@ -97,7 +97,7 @@ impl Architecture {
         crate::nn::cost(self.classifier(classes)?, input)
     }
 
-    pub(super) fn classifier(&self, classes: usize) -> Result<Vec<Layer>> {
+    pub(crate) fn classifier(&self, classes: usize) -> Result<Vec<Layer>> {
         let outputs = if *self == Self::Vgg16ImageNet {
             classes.max(1000)
         } else {

@@ -9,6 +9,7 @@ use hessboost::prelude::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use crate::checkpoint::StageFile;
 use crate::cost::Cost;
 use crate::data::{Features, Labels, Predictions};
 use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
@@ -80,13 +81,11 @@ impl BoostedTreesParams {
         ensure_equal("number of labels", features.rows(), labels.len())?;
         let model = (labels.classes() > 1)
             .then(|| self.boost(features, labels))
-            .transpose();
+            .transpose()?;
         Ok(BoostedTrees {
             columns: features.columns(),
             names: labels.names().to_vec(),
-            model: model
-                .map_err(|cause| Error::failed("fitting boosted trees", cause))?
-                .map(Model),
+            model,
         })
     }
 
@@ -125,10 +124,40 @@ impl BoostedTreesParams {
         Ok(())
     }
 
-    fn boost(
+    /// The modelled time of a fit.
+    pub(crate) fn seconds(&self, rows: f64, columns: f64, classes: f64) -> f64 {
+        let tree =
+            rows * self.row_share * self.max_depth as f64 * (columns * self.column_share + 20.0);
+        1e-8 * rows * columns + 1.6e-10 * tree * classes * self.rounds as f64
+    }
+
+    /// Boosts until a checkpoint is due, again and again.
+    fn boost(&self, features: &Features, labels: &Labels) -> Result<Model> {
+        let progress = self.progress.of_labelled(self, features.into(), labels)?;
+        let mut file = progress.stage();
+        let mut model: Option<Model> = file.load();
+        loop {
+            if let Some(model) = model.take_if(|model| model.0.num_boost_rounds() >= self.rounds) {
+                return file.finish(&model).map(|()| model);
+            }
+            let longer = self.continued(
+                features,
+                labels,
+                model.as_ref().map(|model| &model.0),
+                &file,
+            );
+            file.keep(model.insert(Model(
+                longer.map_err(|cause| Error::failed("fitting boosted trees", cause))?,
+            )))?;
+        }
+    }
+
+    fn continued(
         &self,
         features: &Features,
         labels: &Labels,
+        start: Option<&BoostedModel>,
+        file: &StageFile,
     ) -> hessboost::error::Result<BoostedModel> {
         let params = TrainingParams::builder()
             .objective(Objective::Softprob(Multiclass::new(labels.classes())?))
@@ -145,12 +174,22 @@ impl BoostedTreesParams {
         let targets: Vec<f32> = labels.indices().iter().map(|&class| class as f32).collect();
         let data = DMatrix::from_dense(features.values(), features.rows(), features.columns())?
             .with_labels(&targets)?;
-        let trainer = Trainer::new(&params, &data, self.rounds).on_round(|round| {
-            self.progress
-                .report("boosting", round.iteration() + 1, self.rounds, "");
-            ControlFlow::Continue(())
+        let first = start.map_or(0, BoostedModel::num_boost_rounds);
+        let mut done = first;
+        let trainer = Trainer::new(&params, &data, self.rounds - first).on_round(|_| {
+            done += 1;
+            self.progress.report("boosting", done, self.rounds, "");
+            if file.is_due() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         });
-        Ok(trainer.train()?.model)
+        Ok(start
+            .into_iter()
+            .fold(trainer, Trainer::init_model)
+            .train()?
+            .model)
     }
 }
 

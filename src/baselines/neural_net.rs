@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Architecture;
 use crate::cost::Cost;
-use crate::data::{Features, Inputs, Labels, Predictions, Scaler};
+use crate::data::{Features, Inputs, Labels, Predictions, Scaler, Shape};
 use crate::error::{Error, Result};
 use crate::export::{Graph, Value};
 use crate::lsop::{Head, Net, Semi, Subspaces};
 use crate::nn::{
-    Device, History, Model, Pass, Samples, Task, Training, Unlabelled, classify, download, infer,
+    Device, History, Layer, Model, Pass, Samples, Task, Training, Unlabelled, Work, classify,
+    download, infer,
 };
+use crate::pipeline::Estimate;
 use crate::progress::Progress;
 use crate::random::generator;
 
@@ -90,6 +92,46 @@ impl NeuralNetParams {
         )
     }
 
+    fn layers(&self, classes: usize) -> Result<Vec<Layer>> {
+        match self.head {
+            Head::Linear => self.architecture.classifier(classes),
+            _ => self.architecture.layers(),
+        }
+    }
+
+    /// For so many training, validation and test samples.
+    pub(crate) fn estimate(
+        &self,
+        input: Shape,
+        classes: usize,
+        [train, validation, test]: [f64; 3],
+    ) -> Result<Estimate> {
+        let (work, training) = (Work::of(self.layers(classes)?, input)?.0, &self.training);
+        let (passes, more) = match &self.semi {
+            None => (1.0, 0.0),
+            Some(Semi::PseudoLabels(method)) => (
+                1.0 + method.ratio as f64 * f64::from(1.0 - method.ramp[0]),
+                0.0,
+            ),
+            Some(Semi::MetaPseudoLabels(method)) => (
+                2.3 + 3.0 * method.ratio as f64,
+                method
+                    .fine_tune
+                    .as_ref()
+                    .map_or(0.0, |last| work.training(last, train, 1.0)),
+            ),
+        };
+        let scored = validation
+            * training
+                .epochs
+                .min(training.max_steps.unwrap_or(usize::MAX)) as f64
+            + test;
+        Ok(Estimate {
+            seconds: work.training(training, train, passes) + more + work.inference(scored),
+            bytes: work.bytes(passes * training.batch as f64),
+        })
+    }
+
     /// With the (training, validation) rows given.
     pub(crate) fn fit_rows(
         &self,
@@ -98,10 +140,12 @@ impl NeuralNetParams {
         rows: (Vec<usize>, Vec<usize>),
         pool: Option<Inputs>,
     ) -> Result<NeuralNet> {
-        let layers = match self.head {
-            Head::Linear => self.architecture.classifier(labels.classes())?,
-            _ => self.architecture.layers()?,
-        };
+        let settings = (self, self.seed, self.device.to_string(), labels, &rows);
+        let progress = &self.progress.of_fit(
+            &settings,
+            &[inputs, pool.unwrap_or(inputs)][..1 + usize::from(pool.is_some())],
+        )?;
+        let layers = self.layers(labels.classes())?;
         let adapt = |scaler: Scaler| {
             if layers.is_empty() {
                 scaler.uncentred()
@@ -122,7 +166,7 @@ impl NeuralNetParams {
                 generator,
             )
         };
-        let (training, seed, progress) = (&self.training, self.seed, &self.progress);
+        let (training, seed) = (&self.training, self.seed);
         let task = Task {
             name: "train",
             training,

@@ -42,7 +42,7 @@ impl Table {
     }
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
     /// The listed samples, in that order.
     pub fn select(self, samples: &[usize]) -> Result<Table> {
         match self {
@@ -61,6 +61,14 @@ impl Inputs<'_> {
         match self {
             Self::Images(images) => images.len(),
             Self::Features(features) => features.rows(),
+        }
+    }
+
+    /// All values as they lie in memory, sample after sample.
+    pub fn bytes(self) -> &'a [u8] {
+        match self {
+            Self::Images(images) => images.pixels(),
+            Self::Features(features) => bytemuck::cast_slice(features.values()),
         }
     }
 

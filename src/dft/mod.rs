@@ -26,7 +26,7 @@ macro_rules! feature_test {
         #[serde(default, deny_unknown_fields)]
         pub struct $params {
             bins: usize,
-            keep: Option<usize>,
+            pub(crate) keep: Option<usize>,
         }
 
         impl Default for $params {

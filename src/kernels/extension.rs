@@ -22,8 +22,134 @@ use super::program::Program;
 use super::simd::Cpu;
 use super::update::{Update, apply};
 
-/// One forward and backward pass of a program in training.
+/// An operation of burn's graph with a backward pass of its own. It takes a batch and up to two
+/// vectors of weights, gives a row for each of the batch's `rows`, and runs once.
+pub(crate) trait Function: Send + Sync {
+    fn forward(&self, inputs: [&[f32]; 3], rows: usize) -> Vec<f32>;
+
+    /// The inputs' gradients, from the output's.
+    fn backward(
+        &self,
+        inputs: [&[f32]; 3],
+        rows: usize,
+        outer: &[f32],
+        wants_input: bool,
+    ) -> [Option<Vec<f32>>; 3];
+}
+
+impl std::fmt::Debug for dyn Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Function")
+    }
+}
+
+pub(crate) fn call(
+    function: Arc<dyn Function>,
+    input: Tensor<2>,
+    first: Tensor<1>,
+    second: Option<Tensor<1>>,
+) -> Tensor<2> {
+    let second = second.unwrap_or_else(|| first.clone().detach());
+    Tensor::from_dispatch(<Dispatch as Fused>::call(
+        input.into_dispatch(),
+        first.into_dispatch(),
+        second.into_dispatch(),
+        function,
+    ))
+}
+
+#[backend_extension(Flex, Autodiff)]
+trait Fused: Backend {
+    fn call(
+        input: FloatTensor<Self>,
+        first: FloatTensor<Self>,
+        second: FloatTensor<Self>,
+        function: Arc<dyn Function>,
+    ) -> FloatTensor<Self>;
+}
+
+impl Fused for Flex {
+    fn call(
+        input: FlexTensor,
+        first: FlexTensor,
+        second: FlexTensor,
+        function: Arc<dyn Function>,
+    ) -> FlexTensor {
+        let (count, inputs) = (
+            input.layout().shape()[0],
+            [input, first, second].map(|input| input.to_contiguous()),
+        );
+        rows(
+            function.forward(inputs.each_ref().map(values), count),
+            count,
+        )
+    }
+}
+
+impl<C: CheckpointStrategy> Fused for Autodiff<Flex, C> {
+    fn call(
+        input: FloatTensor<Self>,
+        first: FloatTensor<Self>,
+        second: FloatTensor<Self>,
+        function: Arc<dyn Function>,
+    ) -> FloatTensor<Self> {
+        let [(input, a), (first, b), (second, c)] =
+            [input, first, second].map(|input| input.into_parts());
+        let inputs = [input, first, second].map(|input| input.to_contiguous());
+        let [input, first, second] = inputs.clone();
+        let output = Flex::call(input, first, second, function.clone());
+        match CallBackward
+            .prepare::<C>([a, b, c])
+            .compute_bound()
+            .stateful()
+        {
+            OpsKind::Tracked(operation) => operation.finish((inputs, function), output),
+            OpsKind::UnTracked(operation) => operation.finish(output),
+        }
+    }
+}
+
 #[derive(Debug)]
+struct CallBackward;
+
+impl Backward<Flex, 3> for CallBackward {
+    type State = ([FlexTensor; 3], Arc<dyn Function>);
+
+    fn backward(
+        self,
+        operation: Ops<Self::State, 3>,
+        gradients: &mut Gradients,
+        _: &mut Checkpointer,
+    ) {
+        let ((inputs, function), outer) = (
+            operation.state,
+            gradients.consume::<Flex>(&operation.node).to_contiguous(),
+        );
+        let (count, wants_input) = (
+            inputs[0].layout().shape()[0],
+            operation.parents[0].is_some(),
+        );
+        let found = function.backward(
+            inputs.each_ref().map(values),
+            count,
+            values(&outer),
+            wants_input,
+        );
+        for ((node, gradient), input) in operation.parents.into_iter().zip(found).zip(&inputs) {
+            if let Some((node, gradient)) = node.zip(gradient) {
+                gradients.register::<Flex>(
+                    node.id,
+                    FlexTensor::from_data(TensorData::new(
+                        gradient,
+                        input.layout().shape().clone(),
+                    )),
+                );
+            }
+        }
+    }
+}
+
+/// One forward and backward pass of a program in training.
 pub(crate) struct Training {
     pub cpu: Cpu,
     pub program: Arc<Program>,
@@ -32,7 +158,6 @@ pub(crate) struct Training {
 }
 
 /// A [`Training`] with what its forward pass leaves behind.
-#[derive(Debug)]
 struct Job {
     training: Training,
     statistics: Mutex<Vec<f32>>,
@@ -47,18 +172,15 @@ impl Training {
             statistics: Mutex::default(),
             tape: Mutex::default(),
         });
-        let output =
-            <Dispatch as Fused>::stack(input.into_dispatch(), weights.into_dispatch(), job.clone());
-        let statistics = std::mem::take(&mut *lock(&job.statistics));
-        (Tensor::from_dispatch(output), statistics)
+        let output = call(job.clone(), input, weights, None);
+        (output, std::mem::take(&mut *lock(&job.statistics)))
     }
 
-    fn setup<'a>(&'a self, input: &FlexTensor, weights: &'a FlexTensor) -> Setup<'a> {
-        let (cpu, images) = (self.cpu, input.layout().shape()[0]);
+    fn setup<'a>(&'a self, weights: &'a [f32], images: usize) -> Setup<'a> {
         Setup {
-            cpu,
+            cpu: self.cpu,
             program: &self.program,
-            weights: values(weights),
+            weights,
             dropout: &self.dropout,
             images,
             workspace: &self.workspace,
@@ -66,82 +188,31 @@ impl Training {
     }
 }
 
-#[backend_extension(Flex, Autodiff)]
-trait Fused: Backend {
-    fn stack(
-        input: FloatTensor<Self>,
-        weights: FloatTensor<Self>,
-        job: Arc<Job>,
-    ) -> FloatTensor<Self>;
-}
-
-impl Fused for Flex {
-    fn stack(input: FlexTensor, weights: FlexTensor, job: Arc<Job>) -> FlexTensor {
-        let (input, weights) = (input.to_contiguous(), weights.to_contiguous());
-        let setup = job.training.setup(&input, &weights);
-        let (output, statistics, tape) = train(&setup, values(&input));
-        (*lock(&job.statistics), *lock(&job.tape)) = (statistics, Some(tape));
-        rows(output, setup.images)
+impl Function for Job {
+    fn forward(&self, [input, weights, _]: [&[f32]; 3], images: usize) -> Vec<f32> {
+        let (output, statistics, tape) = train(&self.training.setup(weights, images), input);
+        (*lock(&self.statistics), *lock(&self.tape)) = (statistics, Some(tape));
+        output
     }
-}
-
-impl<C: CheckpointStrategy> Fused for Autodiff<Flex, C> {
-    fn stack(
-        input: FloatTensor<Self>,
-        weights: FloatTensor<Self>,
-        job: Arc<Job>,
-    ) -> FloatTensor<Self> {
-        let ((input, input_node), (weights, weights_node)) =
-            (input.into_parts(), weights.into_parts());
-        let (input, weights) = (input.to_contiguous(), weights.to_contiguous());
-        let output = Flex::stack(input.clone(), weights.clone(), job.clone());
-        match StackBackward
-            .prepare::<C>([input_node, weights_node])
-            .compute_bound()
-            .stateful()
-        {
-            OpsKind::Tracked(operation) => operation.finish((input, weights, job), output),
-            OpsKind::UnTracked(operation) => operation.finish(output),
-        }
-    }
-}
-
-#[derive(Debug)]
-struct StackBackward;
-
-impl Backward<Flex, 2> for StackBackward {
-    type State = (FlexTensor, FlexTensor, Arc<Job>);
 
     fn backward(
-        self,
-        operation: Ops<Self::State, 2>,
-        gradients: &mut Gradients,
-        _: &mut Checkpointer,
-    ) {
-        let (input, weights, job) = operation.state;
-        let [input_node, weights_node] = operation.parents;
-        let outer = gradients.consume::<Flex>(&operation.node).to_contiguous();
-        let tape = lock(&job.tape)
+        &self,
+        [input, weights, _]: [&[f32]; 3],
+        images: usize,
+        outer: &[f32],
+        wants_input: bool,
+    ) -> [Option<Vec<f32>>; 3] {
+        let tape = lock(&self.tape)
             .take()
             .expect("burn runs each backward step once");
-        let setup = job.training.setup(&input, &weights);
         let (gradient, inner) = backward(
-            &setup,
-            values(&input),
+            &self.training.setup(weights, images),
+            input,
             tape,
-            values(&outer),
-            input_node.is_some(),
+            outer,
+            wants_input,
         );
-        if let Some((node, inner)) = input_node.zip(inner) {
-            gradients.register::<Flex>(node.id, rows(inner, setup.images));
-        }
-        if let Some(node) = weights_node {
-            let len = gradient.len();
-            gradients.register::<Flex>(
-                node.id,
-                FlexTensor::from_data(TensorData::new(gradient, [len])),
-            );
-        }
+        [inner, Some(gradient), None]
     }
 }
 

@@ -83,6 +83,8 @@ pub(crate) struct Workspace {
     buffers: Mutex<Vec<Buffer>>,
     scratch: Mutex<Vec<Scratch>>,
     gradients: Mutex<Vec<Vec<f32>>>,
+    /// The lengths of the gradients that have been taken and not given back.
+    lent: Mutex<Vec<usize>>,
 }
 
 /// Locks a mutex whose contents stay valid if a holder panics.
@@ -120,12 +122,20 @@ impl Workspace {
 
     /// A vector for a network's gradient, with arbitrary contents.
     pub(super) fn take_gradient(&self, len: usize) -> Vec<f32> {
+        lock(&self.lent).push(len);
         let mut free = lock(&self.gradients);
         let found = free.iter().rposition(|gradient| gradient.len() == len);
         found.map_or_else(|| vec![0.0; len], |at| free.remove(at))
     }
 
+    /// Gradients that burn's own operations made come here too, and must not pile up.
     pub(super) fn give_gradient(&self, gradient: Vec<f32>) {
-        lock(&self.gradients).push(gradient);
+        let at = lock(&self.lent)
+            .iter()
+            .position(|&len| len == gradient.len());
+        if let Some(at) = at {
+            lock(&self.lent).swap_remove(at);
+            lock(&self.gradients).push(gradient);
+        }
     }
 }

@@ -6,9 +6,9 @@ use burn::tensor::{Tensor, TensorData};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::head::{Map, gram, length, project};
+use super::head::{Map, gram, project};
 use crate::error::{Result, ensure};
-use crate::kernels::lock;
+use crate::kernels::{Inverter, lock};
 use crate::nn::download;
 
 /// Added to the diagonal of W·Wᵀ.
@@ -48,8 +48,14 @@ impl Default for CapProNet {
 }
 
 /// Each class's Σ from the last training step.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct WarmStart(Arc<Mutex<Vec<Vec<f64>>>>);
+
+impl Clone for WarmStart {
+    fn clone(&self) -> Self {
+        Self(Arc::new(lock(&self.0).clone().into()))
+    }
+}
 
 impl CapProNet {
     /// The width and the fan-in of W.
@@ -70,70 +76,63 @@ impl CapProNet {
         Ok(vec![(width, width)])
     }
 
-    /// √(zᵀΣz) with z = Wf for each class, the squares being summed over the columns.
-    pub(super) fn logits(
-        self,
-        bases: Tensor<3>,
-        features: Tensor<2>,
-        start: Option<&WarmStart>,
-    ) -> Tensor<2> {
-        let ([classes, _, width], samples) = (bases.dims(), features.dims()[0]);
-        let codes = project(
-            bases.clone(),
-            features.reshape([samples * self.columns, width]),
-        );
-        let inverses = self.invert(
-            gram(bases),
-            start.filter(|_| self.inverse == Inverse::Iterative),
-        );
-        let squares = (inverses.matmul(codes.clone()) * codes).sum_dim(1);
-        length(
-            squares
-                .reshape([classes, samples, self.columns])
-                .sum_dim(2)
-                .squeeze_dim::<2>(2)
-                .transpose(),
-        )
-    }
-
-    /// Σ₁ = 2Σ₀ − Σ₀(G + εI)Σ₀, with Σ₀ held constant. Where Σ₀ is the inverse, so is Σ₁, and its
-    /// gradient −Σ₀·dG·Σ₀ is the inverse's.
-    fn invert(self, grams: Tensor<3>, start: Option<&WarmStart>) -> Tensor<3> {
-        let (d, dims) = (self.dimension, grams.dims());
+    /// The terms of zᵀΣz with z = Wf, as `[class, dimension, sample]`. A logit is the root of their sum.
+    pub(super) fn terms(bases: Tensor<3>, features: Tensor<2>, inverter: &Inverter) -> Tensor<3> {
+        let (codes, grams) = (project(bases.clone(), features), gram(bases));
+        let dims @ [classes, d, _] = grams.dims();
         // A device that has failed gives NaN, which the training loop reports.
         let values =
-            download(grams.clone().detach()).unwrap_or_else(|_| vec![f32::NAN; dims[0] * d * d]);
-        let mut last = start.map(|start| lock(&start.0));
-        let (mut starts, mut rests, mut next) = (vec![], vec![], vec![]);
-        for (class, gram) in values.chunks(d * d).enumerate() {
-            let (gram, identity) = (
-                DMatrix::from_column_slice(d, d, gram).cast::<f64>(),
-                DMatrix::identity(d, d),
-            );
-            let earlier = last
-                .as_ref()
-                .and_then(|last| last.get(class))
+            download(grams.clone().detach()).unwrap_or_else(|_| vec![f32::NAN; classes * d * d]);
+        let found = Vec::from_iter(
+            values
+                .chunks(d * d)
+                .enumerate()
+                .map(|(class, gram)| inverter(class, gram)),
+        );
+        let [inverses, starts] = [0, 1].map(|part| {
+            let values = Vec::from_iter(found.iter().flat_map(|class| class[part].iter().copied()));
+            Tensor::<3>::from_data(TensorData::new(values, dims), &grams.device())
+        });
+        // The second term is zero, and brings the inverse's gradient.
+        let inverses = inverses
+            - starts
+                .clone()
+                .matmul(grams.clone() - grams.detach())
+                .matmul(starts);
+        inverses.matmul(codes.clone()) * codes
+    }
+
+    /// From a class's G = WWᵀ, gives Σ₁ = 2Σ₀ − Σ₀(G + εI)Σ₀ and Σ₀. Σ₁'s gradient is −Σ₀·dG·Σ₀.
+    /// Σ₀ is the exact inverse, and so then is Σ₁, unless it is the last Σ₁ from `start`.
+    pub(super) fn inverter(self, start: Option<&WarmStart>) -> Box<Inverter> {
+        let (d, last) = (
+            self.dimension,
+            start
+                .filter(|_| self.inverse == Inverse::Iterative)
+                .map(|start| start.0.clone()),
+        );
+        Box::new(move |class, gram| {
+            let gram = DMatrix::from_column_slice(d, d, gram).cast::<f64>();
+            let rounded = |matrix: &DMatrix<f64>| Vec::from_iter(matrix.iter().map(|&x| x as f32));
+            let Some(last) = &last else {
+                let exact = rounded(&inverse(gram));
+                return [exact.clone(), exact];
+            };
+            let earlier = lock(last)
+                .get(class)
+                .filter(|last| !last.is_empty())
                 .map(|last| DMatrix::from_column_slice(d, d, last));
-            let error = |sigma: &DMatrix<f64>| &identity - sigma * (&gram + &identity * RIDGE);
-            let sigma = earlier
-                .filter(|sigma| error(sigma).norm() < 1.0)
-                .unwrap_or_else(|| inverse(gram.clone()));
-            starts.extend(sigma.iter().map(|&x| x as f32));
-            rests.extend(
-                (&sigma * 2.0 - &sigma * &sigma * RIDGE)
-                    .iter()
-                    .map(|&x| x as f32),
-            );
-            if last.is_some() {
-                next.push((&sigma + error(&sigma) * &sigma).as_slice().to_vec());
-            }
-        }
-        if let Some(last) = &mut last {
-            **last = next;
-        }
-        let [starts, rests] = [starts, rests]
-            .map(|values| Tensor::<3>::from_data(TensorData::new(values, dims), &grams.device()));
-        rests - starts.clone().matmul(grams).matmul(starts)
+            let stepped = earlier.and_then(|start| {
+                let error = DMatrix::identity(d, d) - &start * &gram - &start * RIDGE;
+                (error.norm() < 1.0).then(|| [&start + error * &start, start])
+            });
+            let pair = stepped.unwrap_or_else(|| [(); 2].map(|()| inverse(gram.clone())));
+            let mut last = lock(last);
+            let classes = last.len().max(class + 1);
+            last.resize(classes, vec![]);
+            last[class] = pair[0].as_slice().into();
+            pair.each_ref().map(rounded)
+        })
     }
 
     pub(super) fn map(basis: &DMatrix<f64>) -> Map {

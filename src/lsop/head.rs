@@ -1,5 +1,7 @@
 //! The choice of head, and a subspace head's weights.
 
+use std::sync::Arc;
+
 use burn::tensor::Tensor;
 use nalgebra::DMatrix;
 use rand::RngExt;
@@ -11,6 +13,7 @@ use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::Result;
 use crate::export::{Graph, Value};
+use crate::kernels::{Quadratic, call};
 use crate::nn::{Backend, Layer, Network, Pass, download};
 use crate::random::Generator;
 
@@ -127,18 +130,64 @@ impl SubspaceHead {
         } else {
             features
         };
-        let shaped = |matrix: &Network| {
-            pass.weights(matrix)
-                .reshape([self.classes, self.dimension, matrix.input().channels])
+        let (classes, dimension, width) = (
+            self.classes,
+            self.dimension,
+            self.matrices[0].input().channels,
+        );
+        let (columns, samples) = (self.columns(), features.dims()[0]);
+        let features = if columns > 1 {
+            features.reshape([samples * columns, width])
+        } else {
+            features
         };
-        let matrices: Vec<_> = self.matrices.iter().map(shaped).collect();
+        let weights = Vec::from_iter(self.matrices.iter().map(|matrix| pass.weights(matrix)));
+        let inverter = match &self.kind {
+            Kind::Lsop(_) => None,
+            Kind::CapProNet(capsule, start) => {
+                Some(capsule.inverter(pass.is_training().then_some(start)))
+            }
+        };
+        let forms = if let Some((cpu, workspace)) = pass
+            .kernels(&self.matrices[0])
+            .filter(|_| weights.len() < 3)
+        {
+            let function = Quadratic {
+                cpu,
+                workspace,
+                classes,
+                dimension,
+                is_tied: weights.len() == 1,
+                inverter,
+                tape: Default::default(),
+            };
+            call(
+                Arc::new(function),
+                features.clone(),
+                weights[0].clone(),
+                weights.get(1).cloned(),
+            )
+        } else {
+            let shaped =
+                |weights: Tensor<1>| weights.reshape([classes as i64, dimension as i64, -1]);
+            let matrices = Vec::from_iter(weights.into_iter().map(shaped));
+            let terms = match inverter {
+                Some(inverter) => {
+                    CapProNet::terms(matrices[0].clone(), features.clone(), &inverter)
+                }
+                None => Lsop::terms(&matrices, features.clone()),
+            };
+            terms.sum_dim(1).squeeze_dim::<2>(1).transpose()
+        };
         match &self.kind {
-            Kind::Lsop(lsop) => lsop.logits(&matrices, features),
-            Kind::CapProNet(capsule, start) => capsule.logits(
-                matrices[0].clone(),
-                features,
-                pass.is_training().then_some(start),
+            Kind::Lsop(lsop) => lsop.logits(forms, features),
+            Kind::CapProNet(..) if columns > 1 => length(
+                forms
+                    .reshape([samples, columns, classes])
+                    .sum_dim(1)
+                    .squeeze_dim(1),
             ),
+            Kind::CapProNet(..) => length(forms),
         }
     }
 

@@ -73,10 +73,9 @@ impl Lsop {
         Ok([(features, features), (features, d), (d, d)][..count].into())
     }
 
-    /// Eq. 9, with its sign turned so that the nearest subspace wins: −‖f − DEf‖ for each class.
-    ///
-    /// With z = Ef, ‖f − Dz‖² = ‖f‖² − 2(Dᵀf)·z + zᵀ(DᵀD)z, so nothing is reconstructed.
-    pub(super) fn logits(self, matrices: &[Tensor<3>], features: Tensor<2>) -> Tensor<2> {
+    /// The terms of zᵀ(DᵀD)z − 2(Dᵀf)·z with z = Ef, as `[class, dimension, sample]`. That is
+    /// ‖f − Dz‖² − ‖f‖², with nothing reconstructed.
+    pub(super) fn terms(matrices: &[Tensor<3>], features: Tensor<2>) -> Tensor<3> {
         let mut codes = project(matrices[0].clone(), features.clone());
         let (decoders, overlaps) = match matrices.get(1) {
             Some(decoders) => (decoders, project(decoders.clone(), features.clone())),
@@ -85,10 +84,13 @@ impl Lsop {
         if let Some(middle) = matrices.get(2) {
             codes = middle.clone().matmul(codes);
         }
-        let changes =
-            ((gram(decoders.clone()).matmul(codes.clone()) - overlaps * 2.0) * codes).sum_dim(1);
-        let squares =
-            changes.squeeze_dim::<2>(1).transpose() + (features.clone() * features).sum_dim(1);
+        (gram(decoders.clone()).matmul(codes.clone()) - overlaps * 2.0) * codes
+    }
+
+    /// Eq. 9, with its sign turned so that the nearest subspace wins: −‖f − DEf‖ for each class.
+    /// `changes` are the sums of [`Self::terms`].
+    pub(super) fn logits(self, changes: Tensor<2>, features: Tensor<2>) -> Tensor<2> {
+        let squares = changes + (features.clone() * features).sum_dim(1);
         -if self.squared {
             squares
         } else {

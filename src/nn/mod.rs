@@ -15,6 +15,7 @@ mod stock;
 mod tests;
 mod trainer;
 mod training;
+mod work;
 
 pub use device::Device;
 pub use history::{Epoch, History, Score, Stage};
@@ -27,6 +28,7 @@ pub(crate) use pass::Pass;
 pub(crate) use samples::{Batch, Samples, Unlabelled};
 pub(crate) use step::Step;
 pub(crate) use trainer::{Model, Objective, Outcome, Task};
+pub(crate) use work::Work;
 
 use burn::tensor::Tensor;
 

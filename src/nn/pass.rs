@@ -44,6 +44,11 @@ impl Pass {
         }
     }
 
+    /// What our kernels need, if this is training and the network is on them.
+    pub fn kernels(&self, network: &Network) -> Option<(kernels::Cpu, Arc<Workspace>)> {
+        Some((network.backend.kernels?, self.training.as_ref()?.1.clone()))
+    }
+
     pub fn is_training(&self) -> bool {
         self.training.is_some()
     }

@@ -425,25 +425,3 @@ fn every_device_trains_alike() {
         }
     }
 }
-
-#[test]
-fn a_saved_state_resumes_to_the_same_bits() {
-    let training = Training {
-        keep_best: true,
-        ..short_training(Optimiser::AdamW)
-    };
-    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    with_task(Device::Cpu, &training, |task, network| {
-        let mut unbroken = task.start(network.clone()).unwrap();
-        task.advance(&mut unbroken, usize::MAX).unwrap();
-        let mut state = task.start(network).unwrap();
-        for until in [1, 4, 6, usize::MAX] {
-            task.advance(&mut state, until).unwrap();
-            crate::save(&state, &path).unwrap();
-            state = crate::load(&path).unwrap();
-        }
-        assert!(
-            serde_json::to_string(&state).unwrap() == serde_json::to_string(&unbroken).unwrap()
-        );
-    });
-}

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use burn::tensor::Tensor;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::device::{Backend, download, stored};
 use super::optimiser::Memory;
 use super::{Batch, Epoch, Network, Pass, Samples, Score, Stage, Step, Training};
+use crate::checkpoint::StageFile;
 use crate::data::argmax;
 use crate::error::{Error, Result, ensure};
 use crate::kernels::Workspace;
@@ -20,7 +22,7 @@ use crate::threads::on_worker;
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Something made of networks.
-pub(crate) trait Model: Clone + Send {
+pub(crate) trait Model: Clone + Send + Serialize + DeserializeOwned {
     /// The networks that training changes.
     fn networks(&mut self) -> Vec<&mut Network>;
 
@@ -77,7 +79,7 @@ pub(crate) struct Task<'a, M> {
 /// Everything that does change. Saved and loaded between any two steps, it continues to the same
 /// bits, because each step's random choices follow from its number.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct State<M> {
+struct State<M> {
     model: M,
     memories: Vec<Memory>,
     step: usize,
@@ -89,10 +91,27 @@ pub(crate) struct State<M> {
 }
 
 impl<M: Model> Task<'_, M> {
-    /// Trains a model from start to end.
+    /// Trains a model to the end, from its start or from a checkpoint.
     pub fn fit(&self, model: M) -> Result<(M, Stage)> {
-        let mut state = self.start(model)?;
-        self.advance(&mut state, usize::MAX)?;
+        let (fresh, mut file, backend) = (
+            self.start(model)?,
+            self.progress.stage(),
+            &self.train.backend,
+        );
+        let mut state = match file.load::<State<M>>() {
+            Some(saved) => State {
+                model: saved.model.on(backend)?,
+                best: saved
+                    .best
+                    .map(|(loss, model)| model.on(backend).map(|model| (loss, model)))
+                    .transpose()?,
+                ..saved
+            },
+            None => fresh,
+        };
+        self.advance(&mut state, &mut file)?;
+        state.memories.clear();
+        file.finish(&state)?;
         let model = state.best.map_or(state.model, |(_, model)| model);
         Ok((
             model,
@@ -104,7 +123,7 @@ impl<M: Model> Task<'_, M> {
         ))
     }
 
-    pub fn start(&self, mut model: M) -> Result<State<M>> {
+    fn start(&self, mut model: M) -> Result<State<M>> {
         self.train.check(self.training)?;
         let judged = self.training.keep_best || self.training.patience.is_some();
         ensure(
@@ -124,12 +143,12 @@ impl<M: Model> Task<'_, M> {
         })
     }
 
-    /// Takes steps until the run ends or has taken `until` in all.
-    pub fn advance(&self, state: &mut State<M>, until: usize) -> Result<()> {
+    /// Takes steps until the run ends.
+    fn advance(&self, state: &mut State<M>, file: &mut StageFile) -> Result<()> {
         let (len, batches, steps) = (self.train.rows.len(), self.batches(), self.steps());
         let (workspace, mut order, mut reported) = (Arc::default(), vec![], Instant::now());
         on_worker(|| {
-            while state.step < steps.min(until) && !self.is_out_of_patience(&state.epochs) {
+            while state.step < steps && !self.is_out_of_patience(&state.epochs) {
                 let (epoch, batch) = (state.step / batches, state.step % batches);
                 if batch == 0 || order.is_empty() {
                     let shuffled = permutation(
@@ -143,15 +162,21 @@ impl<M: Model> Task<'_, M> {
                     .backend
                     .attended(|| self.step(state, rows, &workspace));
                 let note = if batch + 1 == batches || state.step == steps {
-                    describe(self.end_epoch(state, batch + 1)?)
-                } else if reported.elapsed() > REPORT_INTERVAL {
-                    format!("step {} of {batches}", batch + 1)
+                    Some(describe(self.end_epoch(state, batch + 1)?))
                 } else {
-                    continue;
+                    (reported.elapsed() > REPORT_INTERVAL)
+                        .then(|| format!("step {} of {batches}", batch + 1))
                 };
-                self.progress
-                    .report(self.name, state.epochs.len(), steps.div_ceil(batches), note);
-                reported = Instant::now();
+                if let Some(note) = note {
+                    self.progress.report(
+                        self.name,
+                        state.epochs.len(),
+                        steps.div_ceil(batches),
+                        note,
+                    );
+                    reported = Instant::now();
+                }
+                file.keep(state)?;
             }
             Ok(())
         })

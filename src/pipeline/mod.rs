@@ -1,6 +1,7 @@
 //! A front end and a classifier, fitted together and saved as one file.
 
 mod classifier;
+mod estimate;
 mod front;
 mod prepared;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use classifier::{Classifier, ClassifierParams};
+pub use estimate::{Calibration, Estimate, Workload};
 pub use front::FrontEndParams;
 pub use prepared::{Preparation, Prepared};
 

@@ -27,7 +27,7 @@ pub struct PixelHopPlusPlusParams {
     keep_energy: f64,
     pooling: HopPooling,
     window: HopWindow,
-    outputs: Option<Vec<usize>>,
+    pub(crate) outputs: Option<Vec<usize>>,
     max_images: Option<usize>,
     #[serde(skip)]
     progress: Progress,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{SlabTrunk, slab_block};
-use crate::data::{Images, Inputs, Labels};
+use crate::data::{Images, Inputs, Labels, Shape};
 use crate::dft::Dft;
 use crate::error::{Error, Result, ensure_some};
 use crate::nn::Layer::{self, GlobalPool, Norm};
@@ -44,8 +44,8 @@ pub enum Slab {
 
 /// What a soft tree is made of.
 pub(crate) struct Modules {
-    /// A frozen network before the root edge.
-    pub stem: Option<Network>,
+    /// The layers of [`Slab::stem`], at their largest.
+    pub stem: Vec<Layer>,
     pub root: Vec<Layer>,
     pub edge: Vec<Layer>,
     pub router: Vec<Layer>,
@@ -53,10 +53,19 @@ pub(crate) struct Modules {
 }
 
 impl Slab {
-    pub(crate) fn modules(&self, train: &Samples) -> Result<Modules> {
+    /// The frozen network before the root edge, if there is one.
+    pub(crate) fn stem(&self, train: &Samples) -> Option<Result<Network>> {
+        if let Self::Written { kernels, .. } = *self {
+            Some(stem(train, kernels))
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn modules(&self, input: Shape) -> Result<Modules> {
         Ok(match *self {
             Self::Written { kernels, channels } => Modules {
-                stem: Some(stem(train, kernels)?),
+                stem: vec![Layer::conv(kernels, STEM_KERNEL, 1)],
                 root: vec![Layer::conv(channels, 1, 1), Norm, slab_block(channels)],
                 edge: vec![slab_block(channels)],
                 router: [
@@ -67,10 +76,10 @@ impl Slab {
                 leaf: vec![GlobalPool],
             },
             Self::Counted(ref trunk) => {
-                let width = crate::nn::output(trunk.layers(), train.shape())?.size();
+                let width = crate::nn::output(trunk.layers(), input)?.size();
                 let router = Layer::hidden(&[width / 2 + 1], 0.0);
                 Modules {
-                    stem: None,
+                    stem: vec![],
                     root: trunk.layers(),
                     edge: vec![],
                     router,

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::random::generator;
 
 /// What is to be predicted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub(super) enum Goal<'a> {
     /// Each sample's class, and the number of classes.
     Classes(&'a [u32], usize),
@@ -65,9 +65,14 @@ impl Trees {
             } => (rounds, rate, lambda),
         };
         let is_boosted = matches!(params.ensemble, Ensemble::Boost { .. });
-        let (mut members, mut scores) = (vec![], vec![0.0; rows.len() * outputs]);
+        let progress = params
+            .progress
+            .of_fit(&(params, params.seed, goal), &[inputs])?;
+        let (mut file, mut scores) = (progress.stage(), vec![0.0; rows.len() * outputs]);
+        let (first, mut members): (usize, Vec<_>) = file.load().unwrap_or_default();
+        add(&members, weight, &table, &mut scores);
         crate::threads::on_worker(|| {
-            for round in 0..rounds {
+            for round in first..rounds {
                 let new: Vec<_> = match goal {
                     Goal::Classes(indices, classes) if !is_boosted => {
                         vec![(0, grow(Target::Classes { indices, classes }, round))]
@@ -91,8 +96,10 @@ impl Trees {
                 }
                 members.extend(new);
                 params.progress.report("SLM trees", round + 1, rounds, "");
+                file.keep(&(round + 1, &members))?;
             }
-        });
+            file.finish(&(rounds, &members))
+        })?;
         Ok(Self {
             scaler,
             outputs,

@@ -112,6 +112,24 @@ impl SlmParams {
         progress: Progress;
     }
 
+    /// The modelled time of a fit.
+    pub(crate) fn seconds(&self, rows: f64, columns: f64, classes: f64) -> f64 {
+        let trees = match self.ensemble {
+            Ensemble::Tree => 1.0,
+            Ensemble::Forest { trees } => trees as f64,
+            Ensemble::Boost { rounds, .. } => rounds as f64 * classes,
+        };
+        let candidates = match self.search {
+            Search::Probabilistic { candidates } => candidates as f64,
+            Search::Swarm { particles, steps } => particles as f64 * steps as f64,
+        };
+        1.5e-9
+            * trees
+            * rows
+            * (columns + candidates + 100.0)
+            * (self.max_depth as f64).min(rows.log2() / self.planes as f64)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         match self.ensemble {
             Ensemble::Tree => {}

@@ -83,7 +83,7 @@ impl<'a> Grower<'a> {
         )?;
         ensure_share("min_reach", params.min_reach)?;
         train.check(&params.refine)?;
-        let modules = params.modules(train)?;
+        let modules = params.layers(train.shape())?;
         let (train, validation) = (
             Ledger::new(train, params.grow.label_smoothing),
             Ledger::new(validation, 0.0),
@@ -102,7 +102,12 @@ impl<'a> Grower<'a> {
 
     /// Visits the leaves breadth-first, and splits, extends or keeps each.
     fn grow(&mut self) -> Result<Node> {
-        let stem = self.modules.stem.clone();
+        let stem = self
+            .params
+            .slab
+            .as_ref()
+            .and_then(|slab| slab.stem(self.train.samples))
+            .transpose()?;
         let input = stem
             .as_ref()
             .map_or(self.train.samples.shape(), Network::output);

@@ -1,5 +1,6 @@
 //! SLM/SP: the subspace learning machine with soft partitioning (Fu, Wang, Mishra and Kuo, 2024).
 
+mod estimate;
 mod frozen;
 mod growth;
 mod node;
@@ -70,9 +71,13 @@ impl SoftTreeParams {
         labels: &Labels,
         rows: (Vec<usize>, Vec<usize>),
     ) -> Result<SoftTree> {
+        let settings = (self, self.seed, self.device.to_string(), &rows);
+        let params = self
+            .clone()
+            .progress(self.progress.of_labelled(&settings, inputs, labels)?);
         let (train, validation) = Samples::split(inputs, labels, rows, &self.device.open()?)?;
         let grow = || {
-            let (mut root, history) = Grower::fit(self, &train, &validation)?;
+            let (mut root, history) = Grower::fit(&params, &train, &validation)?;
             let outline = Outline::measure(&root, &train)?;
             root.free_buffers();
             let (scaler, names) = ((*train.scaler).clone(), labels.names().to_vec());

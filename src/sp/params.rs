@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Shape;
 use crate::error::Result;
-use crate::nn::{Device, Layer, Samples, Training};
+use crate::nn::{Device, Layer, Training};
 use crate::progress::Progress;
 use crate::slab::{Modules, Slab};
 
@@ -37,7 +38,7 @@ pub struct SoftTreeParams {
     pub(super) edge: Vec<Layer>,
     pub(super) router: Vec<Layer>,
     pub(super) leaf: Vec<Layer>,
-    slab: Option<Slab>,
+    pub(super) slab: Option<Slab>,
     pub(super) min_depth: usize,
     pub(super) max_depth: usize,
     pub(super) max_leaves: usize,
@@ -144,7 +145,7 @@ impl SoftTreeParams {
         }
     }
 
-    pub(super) fn modules(&self, train: &Samples) -> Result<Modules> {
+    pub(super) fn layers(&self, input: Shape) -> Result<Modules> {
         let Self {
             root,
             edge,
@@ -155,13 +156,13 @@ impl SoftTreeParams {
         } = self.clone();
         slab.map_or(
             Ok(Modules {
-                stem: None,
+                stem: vec![],
                 root,
                 edge,
                 router,
                 leaf,
             }),
-            |slab| slab.modules(train),
+            |slab| slab.modules(input),
         )
     }
 }

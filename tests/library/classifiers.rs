@@ -5,7 +5,7 @@ use sublearn::*;
 use crate::assert_fails;
 
 /// A small pipeline for each kind of classifier.
-pub fn pipelines() -> [PipelineParams; 3] {
+pub fn pipelines() -> [PipelineParams; 7] {
     let training = Training {
         epochs: 8,
         batch: 16,
@@ -41,7 +41,49 @@ pub fn pipelines() -> [PipelineParams; 3] {
     ];
     let network = NeuralNet::params()
         .architecture(Architecture::Layers(layers))
-        .training(training);
+        .training(training.clone());
+    let gl1 = FrontEndParams {
+        resize: Some(16),
+        pixelhop: Some(PixelHop::params().grids(vec![4, 2]).energy(0.6)),
+        lag: Some(Lag::params().centres(1)),
+        ..FrontEndParams::default()
+    };
+    let boost = Slm::boost()
+        .ensemble(Ensemble::Boost {
+            rounds: 4,
+            rate: 0.5,
+            lambda: 1.0,
+        })
+        .search(Search::Probabilistic { candidates: 20 });
+    let head = Head::CapProNet(CapProNet {
+        dimension: 2,
+        inverse: Inverse::Iterative,
+        columns: 1,
+    });
+    let meta = MetaPseudoLabels {
+        ratio: 1,
+        warm_up: 2,
+        student_wait: 2,
+        average: 0.5,
+        fine_tune: Some(training.clone()),
+        ..Default::default()
+    };
+    let taught = network
+        .clone()
+        .head(head)
+        .semi(Semi::MetaPseudoLabels(meta));
+    let small = FrontEndParams {
+        resize: Some(8),
+        ..FrontEndParams::default()
+    };
+    let slab = SoftTree::params()
+        .slab(Slab::Written {
+            kernels: 8,
+            channels: 12,
+        })
+        .max_depth(1)
+        .grow(training.clone())
+        .refine(training);
     [
         Pipeline::params(front.clone(), ClassifierParams::SoftTree(tree)),
         Pipeline::params(
@@ -52,9 +94,19 @@ pub fn pipelines() -> [PipelineParams; 3] {
             ClassifierParams::NeuralNet(network),
         ),
         Pipeline::params(
-            front,
+            front.clone(),
             ClassifierParams::BoostedTrees(BoostedTrees::params().rounds(4).column_share(0.5)),
         ),
+        Pipeline::params(gl1, ClassifierParams::Svm(Svm::params())),
+        Pipeline::params(front, ClassifierParams::Slm(boost)),
+        Pipeline::params(
+            FrontEndParams {
+                labelled: Some(200),
+                ..FrontEndParams::default()
+            },
+            ClassifierParams::NeuralNet(taught),
+        ),
+        Pipeline::params(small, ClassifierParams::SoftTree(slab)),
     ]
 }
 
@@ -124,7 +176,8 @@ fn the_seed_alone_decides_the_bits_even_in_concurrent_fits() -> Result<()> {
                 .map(|fit| fit.join().unwrap())
         });
         let [first, second] = together;
-        assert!(first? == run(1)? && second? != run(1)?);
+        let is_random = !matches!(params.classifier, ClassifierParams::Svm(_));
+        assert!(first? == run(1)? && (second? != run(1)?) == is_random);
     }
     Ok(())
 }

@@ -11,9 +11,8 @@ use crate::classifiers::{pipelines, small_sample};
 /// One pipeline of each kind, each with its probabilities for the first test images.
 type Stored = Vec<(Pipeline, Vec<f32>)>;
 
-fn fixture(version: u32) -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join(format!("tests/fixtures/format-{version}.safetensors"))
+fn fixture(name: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{name}.safetensors"))
 }
 
 fn answers(pipeline: &Pipeline) -> Result<Vec<f32>> {
@@ -25,8 +24,8 @@ fn answers(pipeline: &Pipeline) -> Result<Vec<f32>> {
 
 #[test]
 fn models_of_format_1_open_and_give_the_answers_that_they_gave() -> Result<()> {
-    let stored: Stored = load(fixture(1))?;
-    assert_eq!(stored.len(), 3);
+    let stored = [load::<Stored>(fixture("1"))?, load(fixture("1-more"))?].concat();
+    assert_eq!(stored.len(), 7);
     for (pipeline, expected) in stored {
         let found = answers(&pipeline)?;
         assert!(
@@ -44,7 +43,7 @@ fn models_of_format_1_open_and_give_the_answers_that_they_gave() -> Result<()> {
 #[test]
 #[ignore = "writes the fixture of a new format version; a released one must never be rewritten"]
 fn write_the_fixture() -> Result<()> {
-    let ((train, _), path) = (small_sample()?, fixture(1));
+    let ((train, _), path) = (small_sample()?, fixture("1-more"));
     assert!(!path.exists(), "{} exists", path.display());
     let fit = |params: &PipelineParams| {
         params
@@ -52,14 +51,20 @@ fn write_the_fixture() -> Result<()> {
             .and_then(|pipeline| Ok((pipeline.clone(), answers(&pipeline)?)))
     };
     save(
-        &pipelines().iter().map(fit).collect::<Result<Stored>>()?,
+        &pipelines()[3..]
+            .iter()
+            .map(fit)
+            .collect::<Result<Stored>>()?,
         path,
     )
 }
 
 #[test]
 fn a_damaged_foreign_or_newer_file_is_refused_with_the_cause() -> Result<()> {
-    let (good, folder) = (fs::read(fixture(1)).unwrap(), tempfile::tempdir().unwrap());
+    let (good, folder) = (
+        fs::read(fixture("1")).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
     let replaced = |old: &str, new: &str| {
         let at = good
             .windows(old.len())

@@ -12,6 +12,7 @@ mod growth;
 mod heads;
 mod plots;
 mod readers;
+mod resuming;
 mod slab;
 mod slm;
 

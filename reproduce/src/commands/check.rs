@@ -1,97 +1,120 @@
 //! `reproduce check`: the regression gate.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
 
+use anyhow::{Result, ensure};
+use maud::html;
+
+use crate::budget::Budget;
 use crate::catalogue::Catalogue;
+use crate::cell::Cell;
 use crate::cli::Folders;
+use crate::files::{self, Folder};
+use crate::gate::{Finding, baseline};
+use crate::runner::PLANNED;
+use crate::selection::Selection;
+use crate::selector::Selector;
 use crate::sheet::{Entry, Sheet};
 use crate::summary::{Source, Spread, Summary};
-use crate::terminal;
 use crate::units::counted;
-use crate::verdict::{Verdict, tolerance};
+use crate::verdict::Verdict;
+use crate::{escape, terminal};
 
-/// How one result stands against the accepted one of the same budget.
-#[derive(Clone, Copy, PartialEq)]
-enum Finding {
-    Holds,
-    /// It holds, but says nothing about today's code.
-    OutOfDate,
-    NotAccepted,
-    Failed,
-    Fell,
-    LostThePaper,
-}
+/// The first two after the budget's are about the paper, and the last three about drift.
+const HEADING: [&str; 8] = [
+    "Cell",
+    "Budget",
+    "Measured",
+    "Paper",
+    "Against the paper",
+    "Accepted",
+    "May fall by",
+    "Against the accepted result",
+];
 
-impl Finding {
-    fn is_regression(self) -> bool {
-        matches!(self, Self::Failed | Self::Fell | Self::LostThePaper)
-    }
+type Row = ([String; 8], Finding);
 
-    fn words(self) -> &'static str {
-        match self {
-            Self::Holds => "ok",
-            Self::OutOfDate => "not checked: the recipe or code has changed since this run",
-            Self::NotAccepted => "not checked: no accepted result at this budget",
-            Self::Failed => "REGRESSION: the run failed",
-            Self::Fell => "REGRESSION: below the accepted result",
-            Self::LostThePaper => "REGRESSION: no longer meets the paper",
-        }
-    }
-}
-
-pub fn check(catalogue: &Catalogue, folders: &Folders) -> Result<()> {
-    let archive = folders.archive(catalogue)?;
-    let (mut findings, mut rows) = (Vec::new(), Vec::new());
-    for sheet in Sheet::all(catalogue, &archive) {
-        for entry in &sheet.entries {
-            for result in entry
-                .results
-                .iter()
-                .filter(|result| result.source == Source::Run)
-            {
-                let accepted = archive.find(Source::Reference, entry.cell, result.budget());
-                let finding = judge(entry, result, accepted);
-                findings.push(finding);
-                rows.push(row(&sheet, entry, result, accepted, finding));
-            }
-        }
-    }
-    let out = folders.out.display();
+pub fn check(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) -> Result<()> {
+    let (archive, selection) = (
+        folders.archive(catalogue)?,
+        Selection::new(catalogue, selectors)?,
+    );
     ensure!(
         archive.unreadable == 0,
         "{} cannot be read",
         counted(archive.unreadable, "record", "records")
     );
+    let planned = folders.out.join(PLANNED);
+    let planned = Folder::Disk(&planned);
+    let parse = |path| {
+        planned.parse(path, |text| {
+            Ok(serde_json::from_str::<(Cell, Budget, u64)>(text)?)
+        })
+    };
+    let mut missing = planned
+        .list("json")?
+        .into_iter()
+        .map(parse)
+        .collect::<Result<Vec<_>>>()?;
+    missing.retain(|(cell, budget, seed)| {
+        !archive
+            .find(Source::Run, cell, *budget)
+            .is_some_and(|result| result.records.iter().any(|record| record.seed == *seed))
+    });
+
+    let (sheets, mut rows, mut seen) = (Sheet::all(catalogue, &archive), vec![], BTreeSet::new());
+    for (sheet, entry) in sheets
+        .iter()
+        .flat_map(|sheet| sheet.entries.iter().map(move |entry| (sheet, entry)))
+    {
+        if !(selectors.is_empty() || selection.contains(entry.cell)) || !seen.insert(entry.cell) {
+            continue;
+        }
+        let results = Vec::from_iter(
+            entry
+                .results
+                .iter()
+                .copied()
+                .filter(|result| result.source == Source::Run),
+        );
+        for &result in &results {
+            let accepted = archive.find(Source::Reference, entry.cell, result.budget());
+            rows.push(row(
+                sheet,
+                entry,
+                Some(result),
+                accepted,
+                Finding::of(entry, result, accepted),
+            ));
+        }
+        let is_demanded = !selectors.is_empty()
+            && entry.cell.changes.is_empty()
+            && !results.iter().any(|result| result.current);
+        let planned = missing
+            .extract_if(.., |(cell, ..)| cell.is_variant_of(entry.cell))
+            .map(|(cell, budget, seed)| (cell, format!("{budget}, seed {seed}")));
+        for (cell, budget) in
+            planned.chain(is_demanded.then(|| (entry.cell.clone(), String::new())))
+        {
+            let (mut texts, finding) = row(sheet, entry, None, None, Finding::Missing);
+            (texts[0], texts[1]) = (format!("{}/{cell}", sheet.table.name), budget);
+            rows.push((texts, finding));
+        }
+    }
+    let out = folders.out.display();
     ensure!(
         !rows.is_empty(),
         "nothing to check: {out} holds no test runs; `reproduce run` makes them"
     );
-    terminal::table(
-        [
-            "Cell",
-            "Budget",
-            "Measured",
-            "Paper",
-            "Verdict",
-            "Accepted",
-            "May fall by",
-            "Finding",
-        ],
-        rows,
-    );
-    let regressions = findings
-        .iter()
-        .filter(|finding| finding.is_regression())
-        .count();
+    terminal::table(HEADING, rows.iter().map(|row| row.0.clone()));
+    files::write(&folders.out.join("check.xml"), &junit(&rows))?;
+    files::write(&folders.out.join("check.md"), &markdown(&rows))?;
     ensure!(
-        regressions == 0,
+        failures(&rows) == 0,
         "{}",
-        counted(regressions, "regression", "regressions")
+        counted(failures(&rows), "regression", "regressions")
     );
-    let held = findings
-        .iter()
-        .filter(|&&finding| finding == Finding::Holds)
-        .count();
+    let held = rows.iter().filter(|row| row.1 == Finding::Holds).count();
     ensure!(
         held > 0,
         "nothing to check: no up-to-date run in {out} has an accepted result at its budget"
@@ -103,55 +126,60 @@ pub fn check(catalogue: &Catalogue, folders: &Folders) -> Result<()> {
     Ok(())
 }
 
-fn judge(entry: &Entry, result: &Summary, accepted: Option<&Summary>) -> Finding {
-    let Some(accuracy) = result.accuracy() else {
-        return Finding::Failed;
-    };
-    let Some((before, allowed)) = accepted.and_then(baseline) else {
-        return Finding::NotAccepted;
-    };
-    let meets_paper = |result| {
-        entry
-            .compare(entry.score, result)
-            .verdict
-            .is_some_and(Verdict::meets_paper)
-    };
-    if accuracy.mean < before.mean - allowed {
-        Finding::Fell
-    } else if meets_paper(accepted) && !meets_paper(Some(result)) {
-        Finding::LostThePaper
-    } else if result.current {
-        Finding::Holds
-    } else {
-        Finding::OutOfDate
-    }
-}
-
-/// An accepted accuracy, and how far below it a run may be: three standard deviations over its
-/// seeds. Few seeds say little about that, so it is at least two binomial standard errors.
-fn baseline(accepted: &Summary) -> Option<(Spread, f64)> {
-    let accuracy = accepted.accuracy()?;
-    let least = tolerance(accuracy.mean, accepted.example()?.scored_images);
-    Some((accuracy, least.max(3.0 * accuracy.std.unwrap_or(0.0))))
-}
-
 fn row(
     sheet: &Sheet,
     entry: &Entry,
-    result: &Summary,
+    result: Option<&Summary>,
     accepted: Option<&Summary>,
     finding: Finding,
-) -> [String; 8] {
-    let [now, before] = [Some(result), accepted].map(|result| entry.compare(entry.score, result));
+) -> Row {
+    let [now, before] = [result, accepted].map(|result| entry.compare(entry.score, result));
     let number = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
-    [
+    let texts = [
         format!("{}/{}", sheet.table.name, entry.cell),
-        result.budget().to_string(),
+        result
+            .map(|result| result.budget().to_string())
+            .unwrap_or_default(),
         now.measured.map(Spread::percent).unwrap_or_default(),
         number(now.reported),
         now.verdict.map_or("", Verdict::name).into(),
         before.measured.map(Spread::percent).unwrap_or_default(),
         number(accepted.and_then(baseline).map(|(_, allowed)| allowed)),
         finding.words().into(),
-    ]
+    ];
+    (texts, finding)
+}
+
+fn failures(rows: &[Row]) -> usize {
+    rows.iter().filter(|row| row.1.is_failure()).count()
+}
+
+fn junit(rows: &[Row]) -> String {
+    let suite = html! {
+        testsuite name="reproduce check" tests=(rows.len()) failures=(failures(rows)) {
+            @for ([cell, budget, measured, .., accepted, _, words], finding) in rows {
+                testcase classname=(cell) name=(budget) {
+                    @if finding.is_failure() { failure message=(words) { "measured " (measured) ", accepted " (accepted) } }
+                    @else if *finding != Finding::Holds { skipped message=(words) {} }
+                }
+            }
+        }
+    };
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n",
+        suite.into_string()
+    )
+}
+
+fn markdown(rows: &[Row]) -> String {
+    let lines: String = rows
+        .iter()
+        .map(|row| escape::markdown_row(&row.0))
+        .collect();
+    let heading = escape::markdown_row(&HEADING.map(String::from));
+    format!(
+        "**{}**\n\n{heading}|{}\n{lines}",
+        counted(failures(rows), "regression", "regressions"),
+        "---|".repeat(HEADING.len())
+    )
 }

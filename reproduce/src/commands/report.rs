@@ -15,9 +15,9 @@ pub fn report(
     folders: &Folders,
     is_shown: impl Fn(&Cell) -> bool,
 ) -> Result<()> {
-    let archive = folders.archive(catalogue)?;
+    let (archive, page) = report::write(catalogue, folders)?;
     let sheets = Sheet::for_report(catalogue, &archive);
-    let page = report::write(catalogue, &archive, &sheets, &folders.out)?;
+
     for sheet in &sheets {
         let rows: Vec<_> = sheet
             .entries

@@ -1,71 +1,96 @@
 //! `reproduce run`, and the demo.
 
-use std::cell::LazyCell;
-use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use data_fetch::Store;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::archive::{Archive, RUNS};
-use crate::catalogue::{Catalogue, Shows};
+use crate::archive::RUNS;
+use crate::catalogue::{Catalogue, Plate, Shows};
 use crate::cell::Cell;
 use crate::cli::{Folders, RunArgs};
 use crate::machine::Machine;
-use crate::record::{Measurement, Outcome, Record, Scoring};
-use crate::runner::{Data, Job, Run, Runner};
+use crate::plan::{self, Planned};
+use crate::queue::{self, tree_size};
+use crate::record::{Record, Scoring};
+use crate::runner::{Job, Runner};
 use crate::selection::Selection;
 use crate::summary::{Source, Summary};
 use crate::units::{counted, duration, grouped, short};
 use crate::verdict::tolerance;
-use crate::{files, terminal, timing};
+use crate::{files, report, slurm, terminal, timing};
 
-type Seeds = RangeInclusive<u64>;
+/// The least time between two redrawings of the report while runs go on.
+const REDRAW_INTERVAL: Duration = Duration::from_secs(15);
 
 pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Result<()> {
-    let selection = Selection::new(catalogue, &arguments.selectors)?;
+    let (selection, compute) = (
+        Selection::new(catalogue, &arguments.selectors)?,
+        &arguments.compute,
+    );
     let jobs = Job::plan(
         catalogue,
         &selection.cells,
-        arguments.compute.budget,
+        compute.budget,
         &arguments.changes,
     )?;
-    let seeds = arguments.compute.seed
-        ..=arguments
-            .compute
+    let seeds = compute.seed
+        ..=compute
             .seed
-            .checked_add(arguments.compute.seeds - 1)
+            .checked_add(compute.seeds - 1)
             .context("--seed is too large")?;
-    let runner = runner(folders, arguments)?;
-    let archive = folders.archive(catalogue)?;
+    let runner = &runner(folders, arguments)?;
+    folders.archive(catalogue)?;
+    let planned =
+        &sublearn::with_threads(runner.machine.threads, || plan::plan(runner, &jobs, seeds))??;
     if arguments.dry_run {
-        return print_plan(&runner, &jobs, seeds, &archive);
+        plan::print(planned);
+        if let [job] = &jobs[..] {
+            terminal::print(format_args!("\n{}", job.recipe.config.lines().join("\n")));
+        }
+        terminal::print(format_args!("\n{}", plan::summary(planned, &runner.store)?));
+        return Ok(());
     }
-    runner.device.check()?;
-    let records =
-        sublearn::with_threads(runner.machine.threads, || execute(&runner, &jobs, seeds))??;
-    for plate in selection.figures.iter().filter(|_| !arguments.validation) {
-        if let Shows::Timing(sweep) = &plate.shows {
-            terminal::note(format_args!("{}: timing the heads", plate.name));
-            let measure =
-                || sweep.measure(arguments.compute.budget, runner.device, &runner.machine);
-            let path = runner
+    if !arguments.slurm {
+        runner.device.check()?;
+    }
+    terminal::note(plan::summary(planned, &runner.store)?);
+    planned
+        .iter()
+        .try_for_each(|planned| planned.run.announce())?;
+    let timings = Vec::from_iter(
+        selection
+            .figures
+            .into_iter()
+            .filter(|plate| matches!(plate.shows, Shows::Timing(_)) && !arguments.validation),
+    );
+    let records = if arguments.slurm {
+        let missing = timings.into_iter().filter(|plate| {
+            !runner
                 .out
                 .join(RUNS)
-                .join(timing::path(&plate.name, arguments.compute.budget));
-            files::write(
-                &path,
-                &sublearn::with_threads(runner.machine.threads, measure)??,
-            )?;
-        }
-    }
-    let failed: Vec<_> = records
-        .iter()
-        .filter(|record| record.failure().is_some())
-        .collect();
-    let failed: Vec<_> = failed
-        .iter()
-        .map(|record| format!("{} (seed {})", record.cell, record.seed))
-        .collect();
+                .join(timing::path(&plate.name, compute.budget))
+                .exists()
+        });
+        slurm::submit(
+            runner,
+            planned,
+            &Vec::from_iter(missing),
+            folders,
+            arguments,
+        )?;
+        planned
+            .iter()
+            .filter_map(|planned| planned.run.cached(false).ok())
+            .flatten()
+            .collect()
+    } else {
+        sublearn::with_threads(runner.machine.threads, || {
+            run_here(catalogue, folders, arguments, runner, planned, &timings)
+        })??
+    };
     if arguments.validation {
         print_validation(&jobs, &records);
     } else {
@@ -73,13 +98,65 @@ pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Res
             records.iter().any(|record| record.cell == *cell)
         })?;
     }
+    let has_result = |Planned { run, .. }: &Planned| {
+        records.iter().any(|record| {
+            (&record.cell, record.seed) == (&run.job.cell, run.seed) && record.failure().is_none()
+        })
+    };
+    let failed = Vec::from_iter(
+        planned
+            .iter()
+            .filter(|planned| !has_result(planned))
+            .map(|Planned { run, .. }| format!("{} (seed {})", run.job.cell, run.seed)),
+    );
     ensure!(
         failed.is_empty(),
-        "{} failed: {}",
-        counted(failed.len(), "run", "runs"),
+        "{} no result: {}. The same command tries only those again",
+        counted(failed.len(), "run has", "runs have"),
         failed.join(", ")
     );
     Ok(())
+}
+
+fn run_here(
+    catalogue: &Catalogue,
+    folders: &Folders,
+    arguments: &RunArgs,
+    runner: &Runner,
+    planned: &[Planned],
+    timings: &[&Plate],
+) -> Result<Vec<Record>> {
+    for signal in [SIGINT, SIGTERM] {
+        // The first signal asks for a checkpoint, and a second ends the process at once.
+        signal_hook::flag::register_conditional_shutdown(signal, 130, runner.stop.clone())?;
+        signal_hook::flag::register(signal, runner.stop.clone())?;
+    }
+    let mut drawn = Instant::now();
+    let records = queue::work(runner, planned, || {
+        if !arguments.validation && drawn.elapsed() > REDRAW_INTERVAL {
+            // If this fails, so does the last redrawing, which reports it.
+            drop(report::write(catalogue, folders));
+            drawn = Instant::now();
+        }
+    })?;
+    // Timings have nothing to save, so the first signal may end them.
+    runner
+        .stop
+        .store(true, std::sync::atomic::Ordering::Relaxed);
+    for plate in timings {
+        if let Shows::Timing(sweep) = &plate.shows {
+            terminal::note(format_args!("{}: timing the heads", plate.name));
+            let path = runner
+                .out
+                .join(RUNS)
+                .join(timing::path(&plate.name, arguments.compute.budget));
+            files::write(
+                &path,
+                &sweep.measure(arguments.compute.budget, runner.device, &runner.machine)?,
+            )?;
+        }
+    }
+    Ok(records)
 }
 
 fn runner<'a>(folders: &'a Folders, arguments: &RunArgs) -> Result<Runner<'a>> {
@@ -99,6 +176,10 @@ fn runner<'a>(folders: &'a Folders, arguments: &RunArgs) -> Result<Runner<'a>> {
         .map_or_else(std::thread::available_parallelism, Ok)?;
     Ok(Runner {
         out: &folders.out,
+        checkpoint_interval: Duration::try_from_secs_f32(arguments.checkpoint_seconds)
+            .context("--checkpoint-seconds must be 0 or more")?,
+        cache_limit: (arguments.cache_gb * 1e9) as u64,
+        stop: Arc::default(),
         store,
         device: arguments.compute.device,
         machine: Machine::this(arguments.compute.device, threads.get()),
@@ -108,107 +189,6 @@ fn runner<'a>(folders: &'a Folders, arguments: &RunArgs) -> Result<Runner<'a>> {
             Scoring::Test
         },
     })
-}
-
-fn execute(runner: &Runner, jobs: &[Job], seeds: Seeds) -> Result<Vec<Record>> {
-    let (mut records, mut started, total) = (Vec::new(), 0, jobs.len() * seeds.clone().count());
-    for jobs in jobs.chunk_by(|one, next| one.cell.setting == next.cell.setting) {
-        let data = LazyCell::new(|| Data::load(jobs[0].setting, &runner.store, runner.scoring));
-        for (job, seed) in jobs
-            .iter()
-            .flat_map(|job| seeds.clone().map(move |seed| (job, seed)))
-        {
-            let run = Run::new(runner, job, seed)?;
-            let cached = run.cached();
-            started += 1;
-            let state = if cached.is_some() { ": cached" } else { "" };
-            terminal::note(format_args!(
-                "[{started}/{total}] {} at {}, seed {seed}{state}",
-                job.cell, job.budget
-            ));
-            let finished = match cached {
-                Some(finished) => run.clear_failures().map(|()| finished)?,
-                None => run.execute(data.as_ref().map_err(|error| anyhow!("{error:#}"))),
-            };
-            terminal::note(
-                match &finished[0].outcome {
-                    Outcome::Finished(run) => format!(
-                        "    {:.2}% in {}  {}",
-                        run.accuracy,
-                        duration(run.seconds),
-                        tree_size(run)
-                    ),
-                    Outcome::Failed(cause) => format!("    failed: {cause}"),
-                }
-                .trim_end(),
-            );
-            if seed == *seeds.start() {
-                run.publish(finished[0].failure().is_none())?;
-            }
-            records.extend(finished);
-        }
-    }
-    Ok(records)
-}
-
-fn tree_size(run: &Measurement) -> String {
-    let size = run.tree.as_ref().map(|tree| {
-        format!(
-            "{}, depth {}",
-            counted(tree.leaves(), "leaf", "leaves"),
-            tree.depth()
-        )
-    });
-    size.unwrap_or_default()
-}
-
-fn print_plan(runner: &Runner, jobs: &[Job], seeds: Seeds, archive: &Archive) -> Result<()> {
-    let mut rows = Vec::new();
-    for job in jobs {
-        let mut to_run = 0;
-        for seed in seeds.clone() {
-            to_run += usize::from(Run::new(runner, job, seed)?.cached().is_none());
-        }
-        let data = match &job.setting.data {
-            Some(name) if runner.store.contains(name)? => "here".into(),
-            Some(name) => format!(
-                "{} to download",
-                indicatif::DecimalBytes(runner.store.catalogue().get(name)?.download_bytes())
-            ),
-            None => "built in".into(),
-        };
-        let earlier = [Source::Run, Source::Reference]
-            .into_iter()
-            .filter_map(|source| archive.find(source, &job.cell, job.budget));
-        let mut times = earlier.filter_map(|result| {
-            Some(format!(
-                "{} on {}",
-                duration(result.seconds()?),
-                result.first().machine
-            ))
-        });
-        let cells = job
-            .cells()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let runs = format!("{to_run} of {}", seeds.clone().count());
-        rows.push([
-            cells,
-            job.budget.to_string(),
-            runs,
-            data,
-            times.next().unwrap_or("not measured yet".into()),
-        ]);
-    }
-    terminal::table(
-        ["Cells", "Budget", "Seeds to run", "Data", "Time a seed"],
-        rows,
-    );
-    if let [job] = jobs {
-        terminal::print(format_args!("\n{}", job.recipe.config.lines().join("\n")));
-    }
-    Ok(())
 }
 
 fn print_validation(jobs: &[Job], records: &[Record]) {

@@ -8,23 +8,21 @@ mod provenance;
 mod section;
 pub mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::archive::Archive;
 use crate::catalogue::Catalogue;
+use crate::cli::Folders;
 use crate::files;
 use crate::sheet::Sheet;
 use figures::Figures;
 
-/// Writes the page, `results.csv`, and each table and figure. Returns the page's path.
-pub fn write(
-    catalogue: &Catalogue,
-    archive: &Archive,
-    sheets: &[Sheet],
-    out: &Path,
-) -> Result<PathBuf> {
+/// Writes the page, `results.csv`, and each table and figure. Returns the results and the page's path.
+pub fn write(catalogue: &Catalogue, folders: &Folders) -> Result<(Archive, PathBuf)> {
+    let (archive, out) = (folders.archive(catalogue)?, &folders.out);
+    let sheets = &Sheet::for_report(catalogue, &archive);
     files::write(&out.join("results.csv"), &csv::results(sheets)?)?;
     let mut sections = Vec::new();
     for sheet in sheets {
@@ -41,7 +39,7 @@ pub fn write(
         sections.push(section::section(sheet, &figures));
     }
     for plate in &catalogue.figures {
-        let drawn = plates::draw(catalogue, archive, plate)?;
+        let drawn = plates::draw(catalogue, &archive, plate)?;
         if let Some(drawn) = &drawn {
             files::write(&out.join(format!("{}.svg", plate.name)), drawn.figure.svg())?;
         }
@@ -52,5 +50,5 @@ pub fn write(
         &path,
         &page::page(catalogue, sheets, &sections).into_string(),
     )?;
-    Ok(path)
+    Ok((archive, path))
 }

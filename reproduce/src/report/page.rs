@@ -31,7 +31,7 @@ pub fn page(catalogue: &Catalogue, sheets: &[Sheet], sections: &[Markup]) -> Mar
                     (papers(catalogue))
                 }
                 footer {
-                    "Written by sublearn " (env!("CARGO_PKG_VERSION")) ", code version " code { (sublearn::CODE_VERSION) } ". "
+                    "Written by sublearn " (env!("CARGO_PKG_VERSION")) ", code version " code { (crate::runner::code_version()) } ". "
                     "The same folder holds " code { "results.csv" } ", each table as Markdown and LaTeX, and each figure as SVG."
                 }
             }

@@ -59,12 +59,7 @@ pub fn describe_run(result: &Summary) -> String {
 }
 
 pub fn markdown(sheet: &Sheet) -> String {
-    let line = |row: [String; 9]| {
-        format!(
-            "| {} |\n",
-            row.map(|text| escape::markdown(&text)).join(" | ")
-        )
-    };
+    let line = |row: [String; 9]| escape::markdown_row(&row);
     let rule: String = (0..HEADING.len())
         .map(|at| {
             if NUMBERS.contains(&at) {

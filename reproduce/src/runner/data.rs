@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use data_fetch::{Part, Store};
-use sublearn::{Collection, Dataset, Split, Table};
+use sublearn::{Collection, Dataset, Split};
 
 use crate::catalogue::Setting;
 use crate::files::digest;
@@ -106,12 +106,10 @@ impl Data {
 
 /// Each sample's bytes.
 fn samples(part: &Collection) -> std::slice::Chunks<'_, u8> {
-    match &part.samples {
-        Table::Images(images) => images.pixels().chunks(images.shape().size()),
-        Table::Features(features) => {
-            bytemuck::cast_slice(features.values()).chunks(4 * features.columns())
-        }
-    }
+    let inputs = part.samples.inputs();
+    inputs
+        .bytes()
+        .chunks((inputs.bytes().len() / inputs.len().max(1)).max(1))
 }
 
 /// A SHA-256 that identifies a setting's data set, which need not be on disk.

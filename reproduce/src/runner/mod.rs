@@ -1,29 +1,31 @@
 //! Trains and scores a job, and keeps its records.
 
+mod cache;
 mod data;
 mod features;
 mod job;
+mod train;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow};
 use data_fetch::Store;
-use sublearn::{Device, Pipeline};
+use sublearn::Device;
 
+pub use cache::PLANNED;
 pub use data::Data;
 pub use job::Job;
 
 use crate::archive::RUNS;
-use crate::budget::Budget;
 use crate::cell::Cell;
 use crate::files::{self, digest};
 use crate::machine::Machine;
-use crate::mistakes::Mistakes;
-use crate::record::{self, Experiment, Measurement, Outcome, Record, Scoring};
+use crate::record::{Experiment, Outcome, Record, Scoring};
 use crate::terminal;
-use features::Features;
 
 /// What the runs of one command share.
 pub struct Runner<'a> {
@@ -32,13 +34,31 @@ pub struct Runner<'a> {
     pub device: Device,
     pub machine: Machine,
     pub scoring: Scoring,
+    pub checkpoint_interval: Duration,
+    /// The most bytes of cached features.
+    pub cache_limit: u64,
+    /// Set by Ctrl-C.
+    pub stop: Arc<AtomicBool>,
+}
+
+/// A hash of the code that decides results: the library's, and this crate's choice and scoring of samples.
+pub fn code_version() -> String {
+    let own = [include_str!("data.rs"), include_str!("train.rs")]
+        .into_iter()
+        .flat_map(str::lines);
+    digest(
+        own.map(str::trim)
+            .filter(|line| !line.starts_with("//"))
+            .chain([sublearn::CODE_VERSION]),
+    )[..16]
+        .into()
 }
 
 /// One job at one seed.
 pub struct Run<'a> {
     runner: &'a Runner<'a>,
-    job: &'a Job<'a>,
-    seed: u64,
+    pub job: &'a Job<'a>,
+    pub seed: u64,
     experiment: Experiment,
     /// The folder of records.
     folder: PathBuf,
@@ -50,16 +70,13 @@ impl<'a> Run<'a> {
             config: job.recipe.config.clone(),
             scored_on: runner.scoring,
             data_hash: data::hash(job.setting, &runner.store)?,
-            code_version: sublearn::CODE_VERSION.into(),
+            code_version: code_version(),
             device: runner.device.to_string(),
         };
         let folder = match runner.scoring {
             Scoring::Test => runner.out.join(RUNS),
             // Tuning goes back and forth between recipes, so each keeps its own results.
-            Scoring::Validation => runner
-                .out
-                .join("validation")
-                .join(&digest([serde_json::to_vec(&experiment)?])[..16]),
+            Scoring::Validation => runner.out.join("validation").join(experiment.key()),
         };
         Ok(Self {
             runner,
@@ -70,26 +87,23 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// The records of the job's cells, if this very run has finished here before.
-    pub fn cached(&self) -> Option<Vec<Record>> {
-        let read = |cell| {
-            let record =
-                Record::parse(&std::fs::read_to_string(self.record_path(cell)).ok()?).ok()?;
-            (record.experiment == self.experiment && record.seed == self.seed).then_some(record)
-        };
-        let has_model = self.model_path().is_none_or(|path| path.exists());
-        self.job
-            .cells()
-            .map(read)
-            .collect::<Option<_>>()
-            .filter(|_| has_model)
-    }
-
     /// Trains, scores and saves. A failure is an outcome like any other, so that other runs go on.
-    pub fn execute(&self, data: Result<&Data>) -> Vec<Record> {
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.train_and_save(data?)));
-        let error = match attempt {
-            Ok(Ok(records)) => return records,
+    /// Only an interruption is an error.
+    pub fn execute(&self, data: Result<&Data>) -> Result<Vec<Record>> {
+        let attempt = || -> Result<_> {
+            let (pipeline, measurements) = self.train(data?)?;
+            let finished =
+                |(cell, measurement)| self.record(cell, Outcome::Finished(Box::new(measurement)));
+            let records = Vec::from_iter(self.job.cells().zip(measurements).map(finished));
+            self.save(&pipeline, &records).map(|()| records)
+        };
+        let error = match catch_unwind(AssertUnwindSafe(attempt)) {
+            Ok(Ok(records)) => return Ok(records),
+            Ok(Err(error))
+                if matches!(error.downcast_ref(), Some(sublearn::Error::Interrupted)) =>
+            {
+                return Err(error);
+            }
             Ok(Err(error)) => error,
             Err(panic) => {
                 let message = panic
@@ -111,115 +125,7 @@ impl<'a> Run<'a> {
             }
             record
         };
-        self.job.cells().map(failure).collect()
-    }
-
-    /// Puts the model of a user's own data where `compare` promises it. A failed run leaves none there.
-    pub fn publish(&self, has_finished: bool) -> Result<()> {
-        let Some(model) = self.model_path().filter(|_| self.job.setting.own.is_some()) else {
-            return Ok(());
-        };
-        let path = self
-            .runner
-            .out
-            .join("models")
-            .join(format!("{}.safetensors", self.job.cell.method));
-        if !has_finished {
-            return files::remove(&path);
-        }
-        files::make_parent(&path)?;
-        Ok(sublearn::write_whole(&path, |file| {
-            file.write_all(&std::fs::read(model)?)
-        })?)
-    }
-
-    /// Removes what earlier attempts at this cell, budget and seed recorded as they failed.
-    pub fn clear_failures(&self) -> Result<()> {
-        self.job
-            .cells()
-            .try_for_each(|cell| files::remove(&self.failure_path(cell)))
-    }
-
-    fn train_and_save(&self, data: &Data) -> Result<Vec<Record>> {
-        // A folder that cannot be made should show before the training, not after it.
-        files::make_parent(&self.record_path(&self.job.cell))?;
-        let (pipeline, measurements) = self.train(data)?;
-        let finished =
-            |(cell, measurement)| self.record(cell, Outcome::Finished(Box::new(measurement)));
-        let records: Vec<_> = self.job.cells().zip(measurements).map(finished).collect();
-        // In this order, a model never lies beside another run's record.
-        self.model_path()
-            .map(|path| files::remove(&path))
-            .transpose()?;
-        for record in &records {
-            files::write(&self.record_path(&record.cell), &record.to_json()?)?;
-        }
-        self.model_path()
-            .map(|path| pipeline.save(path))
-            .transpose()?;
-        self.clear_failures()?;
-        Ok(records)
-    }
-
-    /// The fitted model, and a measurement for each of the job's cells.
-    fn train(&self, data: &Data) -> Result<(Pipeline, Vec<Measurement>)> {
-        let params = self.experiment.config.params()?;
-        let data = data.reduced(params.train_images, params.test_images)?;
-        let (overlap, Data { train, scored }) = (data.overlap(), data);
-        let params = Pipeline::params(params.front, params.classifier);
-        let params = params
-            .seed(self.seed)
-            .device(self.runner.device)
-            .progress(terminal::progress());
-        let features = Features::get(
-            &self.runner.out.join("features"),
-            &params,
-            &self.experiment,
-            &train,
-        )?;
-        let start = Instant::now();
-        let pipeline = params
-            .fit_prepared(&features.prepared)?
-            .with_columns(&train.columns)?;
-        let fit_seconds = features.seconds + start.elapsed().as_secs_f64();
-        let score = |model: &Pipeline| -> Result<Measurement> {
-            let start = Instant::now();
-            let predictions = model.predict(scored.samples.inputs())?;
-            Ok(Measurement {
-                accuracy: predictions.accuracy(scored.labels()?)?,
-                train_images: train.items.len(),
-                scored_images: scored.items.len(),
-                seconds: fit_seconds + start.elapsed().as_secs_f64(),
-                feature_seconds: features.seconds,
-                features_cached: features.cached,
-                cost: model.cost(),
-                classes: train.labels()?.names().to_vec(),
-                history: None,
-                tree: None,
-                overlap,
-                mistakes: self
-                    .job
-                    .setting
-                    .own
-                    .as_ref()
-                    .map(|_| Mistakes::find(&predictions, &scored))
-                    .transpose()?,
-            })
-        };
-        // A hard tree can have thousands of leaves.
-        let tree = pipeline
-            .classifier()
-            .outline()
-            .filter(|tree| tree.leaves() <= 64);
-        let mut measurements = vec![Measurement {
-            history: pipeline.history().cloned(),
-            tree,
-            ..score(&pipeline)?
-        }];
-        for &(_, inference) in &self.job.views {
-            measurements.push(score(&pipeline.with_inference(inference))?);
-        }
-        Ok((pipeline, measurements))
+        Ok(self.job.cells().map(failure).collect())
     }
 
     fn record(&self, cell: &Cell, outcome: Outcome) -> Record {
@@ -234,25 +140,5 @@ impl<'a> Run<'a> {
             date: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             outcome,
         }
-    }
-
-    fn record_path(&self, cell: &Cell) -> PathBuf {
-        self.folder
-            .join(record::path(cell, self.job.budget, self.seed))
-    }
-
-    /// A failure has a file of its own, so that it destroys no earlier result.
-    fn failure_path(&self, cell: &Cell) -> PathBuf {
-        self.record_path(cell).with_extension("failed.json")
-    }
-
-    /// Smoke and validation runs of the papers' cells save no model.
-    fn model_path(&self) -> Option<PathBuf> {
-        let is_saved = self.job.setting.own.is_some()
-            || (self.job.budget > Budget::Smoke && self.runner.scoring == Scoring::Test);
-        is_saved.then(|| {
-            self.record_path(&self.job.cell)
-                .with_extension("safetensors")
-        })
     }
 }

@@ -4,7 +4,6 @@ mod gram;
 mod solver;
 
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -69,7 +68,7 @@ impl SvmParams {
         let pairs: Vec<_> = present()
             .flat_map(|a| present().filter(move |&b| a < b).map(move |b| (a, b)))
             .collect();
-        let done = AtomicUsize::new(0);
+
         let solve = |&(a, b): &(usize, usize)| {
             let points = &Points::new(
                 scaler.apply(inputs, &[&members[a][..], &members[b]].concat(), &[]),
@@ -78,27 +77,29 @@ impl SvmParams {
             let Self {
                 penalty, tolerance, ..
             } = *self;
-            let solution = Problem {
+            Problem {
                 points,
                 positives: members[a].len(),
                 penalty,
                 gamma,
                 tolerance,
             }
-            .solve();
-            self.progress.report(
-                "SVM pairs",
-                done.fetch_add(1, Ordering::Relaxed) + 1,
-                pairs.len(),
-                "",
-            );
-            solution
+            .solve()
         };
-        let solutions = pairs
-            .par_iter()
-            .with_max_len(1)
-            .map(solve)
-            .collect::<Result<Vec<_>>>()?;
+        let progress = self.progress.of_labelled(self, inputs, labels)?;
+        let mut file = progress.stage();
+        let mut solutions: Vec<(Vec<f64>, f64)> = file.load().unwrap_or_default();
+        for some in pairs[solutions.len()..].chunks(2 * rayon::current_num_threads()) {
+            solutions.extend(
+                some.par_iter()
+                    .with_max_len(1)
+                    .map(solve)
+                    .collect::<Result<Vec<_>>>()?,
+            );
+            progress.report("SVM pairs", solutions.len(), pairs.len(), "");
+            file.keep(&solutions)?;
+        }
+        file.finish(&solutions)?;
 
         let (mut weights, mut offsets) = (vec![vec![0.0; classes]; labels.len()], vec![]);
         for (&(a, b), (betas, rho)) in pairs.iter().zip(solutions) {

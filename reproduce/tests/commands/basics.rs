@@ -1,73 +1,10 @@
-//! The commands, run as a user runs them, on the bundled sample.
+//! Each command, when nothing interferes.
 
-use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::Value;
 
-/// A few seconds of the demo's LeNet-5.
-const SHORT: &str = "run demo/*/lenet5 --set epochs=2";
-
-/// An empty working folder, with an empty data folder and no accepted results.
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        fs::create_dir(folder.path("accepted")).unwrap();
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    /// Runs `reproduce`, checks whether it succeeds, and returns all that it prints.
-    #[track_caller]
-    fn run(&self, arguments: &str, succeeds: bool) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reproduce"));
-        command
-            .current_dir(self.0.path())
-            .env("SUBLEARN_DATA", self.path("data"))
-            .args(arguments.split(' '));
-        command.args(arguments.starts_with("run").then_some("--offline"));
-        let output = command.args(["--reference", "accepted"]).output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(
-            output.status.success() == succeeds && !text.contains("panicked"),
-            "{text}"
-        );
-        text
-    }
-
-    /// The rows of `results.csv` with this table and metric.
-    fn rows(&self, table: &str, metric: &str) -> Vec<HashMap<String, String>> {
-        let rows = csv::Reader::from_path(self.path("results/results.csv"))
-            .unwrap()
-            .into_deserialize();
-        rows.map(Result::unwrap)
-            .filter(|row: &HashMap<String, String>| {
-                row["table"] == table && row["metric"] == metric
-            })
-            .collect()
-    }
-
-    /// The only record under `folder`.
-    fn record(&self, folder: &str) -> PathBuf {
-        let cell = fs::read_dir(self.path(folder).join("sample"))
-            .unwrap()
-            .next()
-            .unwrap()
-            .unwrap();
-        cell.path().join("quick-seed0.json")
-    }
-}
+use crate::{Folder, SHORT};
 
 #[test]
 fn a_smoke_run_writes_every_output_and_says_what_it_is() {
@@ -169,6 +106,34 @@ fn check_passes_an_accepted_run_and_fails_a_regression() {
     assert!(
         folder
             .run("check", false)
+            .contains("do not match its checksum")
+    );
+    record.as_object_mut().unwrap().remove("sha256");
+    for (field, value, words) in [
+        ("accuracy", 30, "implausibly high"),
+        ("scored_images", 1000, "below the accepted"),
+    ] {
+        let mut changed = record.clone();
+        changed["finished"][field] = value.into();
+        fs::write(&path, changed.to_string()).unwrap();
+        assert!(
+            folder.run("check", false).contains(words)
+                && folder.read("results/check.md").contains(words)
+        );
+    }
+    assert!(
+        folder
+            .read("results/check.xml")
+            .contains("<failure message=\"REGRESSION: below")
+    );
+    assert!(
+        folder
+            .run("check demo/*/gl2", false)
+            .contains("has no up-to-date result")
+    );
+    assert!(
+        folder
+            .run("check", false)
             .contains("REGRESSION: below the accepted result")
     );
 
@@ -203,7 +168,7 @@ fn a_failed_run_is_reported_and_the_others_go_on() {
         "run slmsp-table3/mnist/lenet5 demo/*/lenet5 --budget smoke",
         false,
     );
-    assert!(text.contains("1 run failed: mnist/lenet5"), "{text}");
+    assert!(text.contains("1 run has no result: mnist/lenet5"), "{text}");
     assert_eq!(
         folder.rows("slmsp-table3", "accuracy")[0]["verdict"],
         "failed"
