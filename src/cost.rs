@@ -6,6 +6,13 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 
 /// What a model costs to store, and to apply to one sample.
+///
+/// ```
+/// # use sublearn::*;
+/// let cost: Cost = Architecture::default().cost(Shape::new(32, 32, 1), 10)?;
+/// assert_eq!((cost.params, cost.macs), (61_706, 416_520));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     /// Learned numbers. Running statistics are not counted.

@@ -7,6 +7,12 @@ use std::path::PathBuf;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What went wrong, with the values that show it.
+///
+/// ```
+/// # use sublearn::*;
+/// let error = Features::new(1, vec![f32::NAN]).unwrap_err();
+/// assert!(matches!(error, Error::NotFinite { row: 0, .. }));
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]

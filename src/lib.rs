@@ -1,4 +1,17 @@
-//! Subspace learning on images.
+//! Subspace learning on images: Saab features, DFT selection, hard and soft SLM trees, and LSOP heads.
+//!
+//! Every method has the same shape: `X::params()`, setters, `fit`, and an owned fitted value that
+//! [`save`] can store. A [`Pipeline`] joins features and a classifier, and a [`Reader`] opens your own files.
+//!
+//! ```
+//! use sublearn::*;
+//!
+//! let Dataset { train, test, .. } = Dataset::sample()?;
+//! let hops = PixelHopPlusPlus::params().outputs(&[3]).fit(&train.images)?;
+//! let svm = Svm::params().fit(&hops.transform(&train.images)?, &train.labels)?;
+//! assert!(svm.predict(&hops.transform(&test.images)?)?.accuracy(&test.labels)? > 80.0);
+//! # Ok::<(), Error>(())
+//! ```
 
 #[macro_use]
 mod setters;
@@ -63,3 +76,7 @@ pub use threads::with_threads;
 
 /// A hash of the library's code, without its comments and plots. Results are cached under it.
 pub const CODE_VERSION: &str = env!("SUBLEARN_CODE_VERSION");
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -6,6 +6,14 @@ use std::sync::Arc;
 use crate::checkpoint::Checkpoints;
 
 /// One step of a fit.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let progress = Progress::new(|update: &Update| assert!(update.done <= update.total));
+/// Slm::forest().progress(progress).fit(&points, &labels)?;
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
     /// What is being fitted, such as `refine` or `hop 2`.
@@ -31,6 +39,13 @@ impl fmt::Display for Update {
 type Listener = dyn Fn(&Update) + Send + Sync;
 
 /// Receives the [`Update`]s of a fit, and may save its state. The default does neither.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// Slm::forest().progress(Progress::print()).fit(&points, &labels)?;
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Progress {
     listener: Option<Arc<Listener>>,

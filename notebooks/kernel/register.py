@@ -35,7 +35,8 @@ with tempfile.TemporaryDirectory(dir=cache) as folder:
     subprocess.run([*command, str(Path(__file__).with_name("library.rs"))], check=True)
     Path(folder, library.name).replace(library)
 
-(cache / "init.evcxr").write_text("use sublearn::*;\n")
+# The first cell with a `?` is compiled twice, and would lose its rich display on the way.
+(cache / "init.evcxr").write_text("use sublearn::*; Ok::<(), Error>(())?;\n")
 flags = [*shared, "--extern", f"sublearn={library}", f"-Clink-arg=-Wl,-rpath,{cache}"]
 kernel = {
     "argv": [str(cache / "evcxr/bin/evcxr_jupyter"), "--control_file", "{connection_file}"],

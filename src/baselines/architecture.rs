@@ -9,6 +9,13 @@ use crate::nn::Layer::{self, Bias, GlobalPool, Norm, Relu, Relu6};
 use crate::slab::{SlabTrunk, inverted_bottleneck, inverted_residuals};
 
 /// A network up to, but without, its last linear layer.
+///
+/// ```
+/// # use sublearn::*;
+/// let resnet = Architecture::ResNet { depth: 110 };
+/// assert_eq!(resnet.cost(Shape::new(32, 32, 3), 10)?.params, 1_727_962);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 #[allow(missing_docs)]

@@ -17,6 +17,14 @@ use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
 /// The settings of [`BoostedTrees`]. Each setter gives its default and its name in XGBoost.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let trees = BoostedTrees::params().rounds(20).max_depth(3).fit(&points, &labels)?;
+/// assert!(trees.predict(&points)?.accuracy(&labels)? > 90.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BoostedTreesParams {

@@ -19,6 +19,15 @@ use crate::progress::Progress;
 use crate::random::generator;
 
 /// The settings of a [`NeuralNet`].
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 }).validation(0.2);
+/// let network = params.fit(&points, &labels)?;
+/// assert_eq!(network.embed(&points)?.columns(), 16);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NeuralNetParams {

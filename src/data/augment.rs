@@ -8,6 +8,14 @@ use crate::error::{Result, ensure};
 use crate::random::{Generator, generator};
 
 /// Random changes that keep an image's class. The default changes nothing.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Images::new(Shape::new(1, 3, 1), vec![1, 2, 3])?;
+/// let mirror = Augmentation { flip: true, ..Default::default() };
+/// assert_eq!(images.augmented(mirror, 1, 0)?.pixels(), [3, 2, 1]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Augmentation {

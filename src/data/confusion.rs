@@ -6,6 +6,14 @@ use super::{Labels, Predictions};
 use crate::error::{Result, ensure_equal};
 
 /// A confusion matrix. Classes are matched by name.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let confusion = Slm::params().fit(&points, &labels)?.predict(&points)?.confusion(&labels)?;
+/// assert_eq!(confusion.counts, [50, 0, 0, 50]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Confusion {
     /// The model's classes, and then any that only the labels have.

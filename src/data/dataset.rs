@@ -6,6 +6,13 @@ use super::{Images, Labels, Shape};
 use crate::error::{Result, ensure_equal};
 
 /// Images with one label each.
+///
+/// ```
+/// # use sublearn::*;
+/// let train: Split = Dataset::sample()?.train;
+/// assert_eq!(train.select(&[0, 1])?.labels.len(), 2);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Split {

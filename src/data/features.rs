@@ -9,6 +9,13 @@ use super::{ensure_whole, gather};
 use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
 
 /// A row-major table of finite `f32`, one row a sample.
+///
+/// ```
+/// # use sublearn::*;
+/// let table = Features::new(2, vec![1.0, 2.0, 3.0, 4.0])?;
+/// assert_eq!(table.select(&[1])?.values(), [3.0, 4.0]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Features {
     columns: usize,

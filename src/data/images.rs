@@ -8,6 +8,11 @@ use super::{Features, ensure_whole, gather};
 use crate::error::Result;
 
 /// The size of one image or feature map. Values are stored row by row, channels last.
+///
+/// ```
+/// # use sublearn::*;
+/// assert_eq!(Shape::new(32, 32, 3).size(), 3072);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Shape {
@@ -49,6 +54,13 @@ impl fmt::Display for Shape {
 }
 
 /// 8-bit images of one [`Shape`].
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Images::new(Shape::new(2, 2, 1), vec![0; 12])?;
+/// assert_eq!((images.len(), images.padded(4)?.shape().height), (3, 4));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Images {
     shape: Shape,

@@ -8,6 +8,13 @@ use super::{Features, Images, Shape};
 use crate::error::{Result, ensure_equal, ensure_some};
 
 /// Images or features. `&images` and `&features` convert to it.
+///
+/// ```
+/// # use sublearn::*;
+/// let table = Features::new(2, vec![0.0; 6])?;
+/// assert_eq!(Inputs::from(&table).shape(), Shape::flat(2));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub enum Inputs<'a> {
@@ -16,6 +23,13 @@ pub enum Inputs<'a> {
 }
 
 /// Images or features that are owned, as a file or a front end gives them.
+///
+/// ```
+/// # use sublearn::*;
+/// let table = Table::Images(Images::new(Shape::new(1, 2, 1), vec![0, 255])?);
+/// assert_eq!(table.features().values(), [0.0, 1.0]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]

@@ -9,6 +9,13 @@ use crate::error::{Result, ensure, ensure_share};
 use crate::random::{generator, permutation};
 
 /// One class a sample, as an index into the class names.
+///
+/// ```
+/// # use sublearn::*;
+/// let labels = Labels::new(vec![1, 0, 1], vec!["cat".into(), "dog".into()])?;
+/// assert_eq!((labels.name(0), labels.classes()), ("dog", 2));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Labels {
     indices: Vec<u32>,

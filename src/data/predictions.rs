@@ -6,6 +6,14 @@ use super::Labels;
 use crate::error::{Result, ensure, ensure_some};
 
 /// Class probabilities, one row a sample.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let predictions = Svm::params().fit(&points, &labels)?.predict(&points)?;
+/// assert!(predictions.accuracy(&labels)? > 85.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, PartialEq)]
 pub struct Predictions {
     probabilities: Vec<f32>,

@@ -22,6 +22,11 @@ pub(crate) use splits::Cut;
 macro_rules! feature_test {
     ($params:ident, $(#[$doc:meta])* $test:ident) => {
         #[doc = concat!("The settings of [`", stringify!($test), "`].")]
+        ///
+        /// ```
+        #[doc = concat!("let params = sublearn::", stringify!($test), "::params().bins(32).keep(512);")]
+        /// assert_eq!(serde_json::json!(params), serde_json::json!({ "bins": 32, "keep": 512 }));
+        /// ```
         #[derive(Clone, Debug, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct $params {
@@ -104,6 +109,13 @@ feature_test!(
     RftParams,
     /// The relevant feature test: [`Dft`] for regression. A column's loss is the root mean squared
     /// error of predicting each side of its best split by that side's mean target.
+    ///
+    /// ```
+    /// # use sublearn::*;
+    /// let table = Features::new(1, vec![0.0, 1.0, 8.0, 9.0])?;
+    /// assert_eq!(Rft::params().fit(&table, &[1.0, 3.0, 5.0, 7.0])?.losses()[0].round(), 1.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     Rft
 );
 

@@ -15,6 +15,14 @@ use crate::nn::download;
 const RIDGE: f64 = 1e-4;
 
 /// How CapProNet finds Σ = (WWᵀ + εI)⁻¹ in training. Inference always inverts exactly.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let network = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 }).head(Head::CapProNet(CapProNet { inverse: Inverse::Iterative, ..Default::default() })).fit(&points, &labels)?;
+/// assert!(network.subspaces()?.defects(0)?[1] < 0.01);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Inverse {
@@ -26,6 +34,14 @@ pub enum Inverse {
 }
 
 /// The settings of a CapProNet head.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let network = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 }).head(Head::CapProNet(CapProNet { dimension: 2, ..Default::default() })).fit(&points, &labels)?;
+/// assert!(network.subspaces()?.defects(0)?[0] < 0.01);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CapProNet {

@@ -13,6 +13,18 @@ use crate::nn::{
 
 /// A teacher labels images for a student, and learns from how that helps the student on labelled
 /// ones. The result is a running average of the student. The defaults are those for CIFAR-10.
+///
+/// ```
+/// # use sublearn::*;
+/// let Dataset { train, test, .. } = Dataset::sample()?;
+/// let few = train.select(&train.labels.balanced(50, 0)?)?;
+/// let training = Training { epochs: 3, ..Default::default() };
+/// let semi = Semi::MetaPseudoLabels(MetaPseudoLabels { student_wait: 0, ..Default::default() });
+/// let params = NeuralNet::params().training(training).semi(semi);
+/// let network = params.fit_semi(&few.images, &few.labels, &test.images)?;
+/// assert_eq!(network.history().stages[0].epochs.len(), 3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MetaPseudoLabels {

@@ -22,6 +22,18 @@ pub use subspaces::{Subspaces, SubspacesParams};
 pub(crate) use net::Net;
 
 /// A way to learn from unlabelled samples too.
+///
+/// ```
+/// # use sublearn::*;
+/// let Dataset { train, test, .. } = Dataset::sample()?;
+/// let few = train.select(&train.labels.balanced(50, 0)?)?;
+/// let training = Training { epochs: 3, ..Default::default() };
+/// let semi = Semi::PseudoLabels(PseudoLabels::default());
+/// let params = NeuralNet::params().training(training).semi(semi);
+/// let network = params.fit_semi(&few.images, &few.labels, &test.images)?;
+/// assert_eq!(network.history().stages[0].epochs.len(), 3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]

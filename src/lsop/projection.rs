@@ -9,6 +9,14 @@ use super::net::likeliest;
 use crate::error::{Result, ensure};
 
 /// The readings of the paper's "three layers", for k features and subspaces of dimension d.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let network = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 }).head(Head::Lsop(Lsop { layers: LsopLayers::Tied, ..Default::default() })).fit(&points, &labels)?;
+/// assert_eq!(network.cost().params, 48 + 2 * 16 * 8);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LsopLayers {
@@ -22,6 +30,14 @@ pub enum LsopLayers {
 }
 
 /// The settings of an LSOP head.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let network = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 }).head(Head::Lsop(Lsop { dimension: 2, ..Default::default() })).fit(&points, &labels)?;
+/// assert_eq!(network.subspaces()?.angles(0, 1)?.len(), 2);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lsop {

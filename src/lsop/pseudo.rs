@@ -9,6 +9,18 @@ use crate::nn::{Batch, Model, Stage, Step, Task, Unlabelled};
 
 /// At each step, unlabelled samples are trained on the class that the model now gives them.
 /// There is no threshold. An epoch is one pass over the labelled samples.
+///
+/// ```
+/// # use sublearn::*;
+/// let Dataset { train, test, .. } = Dataset::sample()?;
+/// let few = train.select(&train.labels.balanced(50, 0)?)?;
+/// let training = Training { epochs: 3, ..Default::default() };
+/// let semi = Semi::PseudoLabels(PseudoLabels { ratio: 3, ..Default::default() });
+/// let params = NeuralNet::params().training(training).semi(semi);
+/// let network = params.fit_semi(&few.images, &few.labels, &test.images)?;
+/// assert_eq!(network.history().stages[0].epochs.len(), 3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PseudoLabels {

@@ -12,6 +12,15 @@ use crate::error::{Result, ensure, ensure_equal};
 use crate::kernels::dots;
 
 /// The settings of the closed-form [`Subspaces`] classifier.
+///
+/// ```
+/// # use sublearn::*;
+/// let train = Dataset::sample()?.train;
+/// let pixels = train.images.resized(8)?.to_features();
+/// let subspaces = Subspaces::params().dimension(6).fit(&pixels, &train.labels)?;
+/// assert!(subspaces.predict(&pixels)?.accuracy(&train.labels)? > 60.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SubspacesParams {

@@ -9,6 +9,13 @@ use crate::error::{Error, Result};
 use crate::kernels::Cpu;
 
 /// Where networks are trained and run. Saab features, DFT and boosted trees always use the CPU.
+///
+/// ```
+/// # use sublearn::*;
+/// let device: Device = "cpu".parse()?;
+/// device.check()?;
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
     /// This library's kernels, with the widest instructions that the processor has.

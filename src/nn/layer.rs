@@ -3,6 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 /// One layer of a network. Input sizes follow from the layers before it.
+///
+/// ```
+/// # use sublearn::*;
+/// let layers = vec![Layer::conv(8, 3, 1), Layer::Norm, Layer::Relu, Layer::GlobalPool];
+/// assert_eq!(Architecture::Layers(layers).cost(Shape::new(8, 8, 1), 2)?.params, 72 + 16 + 18);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]

@@ -92,6 +92,17 @@ impl Training {
 }
 
 /// The rule that changes the weights. Both Adams have β = (0.9, 0.999) and ε = 10⁻⁸.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let training = Training { optimiser: Optimiser::Sgd { momentum: 0.9, nesterov: true }, ..Default::default() };
+/// let params = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 });
+/// let network = params.training(training).fit(&points, &labels)?;
+/// let epochs = &network.history().stages[0].epochs;
+/// assert!(epochs[19].loss < epochs[0].loss);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Optimiser {
@@ -109,6 +120,17 @@ pub enum Optimiser {
 }
 
 /// How the learning rate changes over a run.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let training = Training { schedule: Schedule::Cuts(vec![10, 15]), ..Default::default() };
+/// let params = NeuralNet::params().architecture(Architecture::Mlp { hidden: vec![16], dropout: 0.0 });
+/// let network = params.training(training).fit(&points, &labels)?;
+/// let epochs = &network.history().stages[0].epochs;
+/// assert!(epochs[19].loss < epochs[0].loss);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Schedule {

@@ -6,12 +6,12 @@ use super::plan::Plan;
 use super::{Layer, Training};
 use crate::data::Shape;
 use crate::error::Result;
-use crate::kernels::Operation;
+use crate::kernels::{Operation, Step};
 
 /// Nanoseconds in training: for a multiply-accumulate, for one in a wide 3×3 layer, and for a value in a map.
-const MAC: f64 = 0.0135;
-const WINOGRAD_MAC: f64 = 0.0055;
-const VALUE: f64 = 0.45;
+const MAC: f64 = 0.012;
+const WINOGRAD_MAC: f64 = 0.0065;
+const VALUE: f64 = 0.8;
 /// Nanoseconds of each training step: for a weight, and for a step of the program.
 const WEIGHT: f64 = 1.2;
 const OPERATION: f64 = 12e3;
@@ -37,28 +37,33 @@ impl Work {
             output,
             ..
         } = Plan::new(layers, input)?;
-        let wide = program
-            .steps
-            .iter()
-            .filter_map(|step| match step.operation {
+        let products = |step: &Step| {
+            let (input, output) = (step.input.shape, program.maps[step.output].shape);
+            let rate = match step.operation {
                 Operation::Conv(window)
                     if (window.height, window.stride) == (3, 1)
-                        && step.input.shape.channels >= 16 =>
+                        && input.channels.min(input.pixels()) >= 16 =>
                 {
-                    Some(step.weights.len() * program.maps[step.output].shape.pixels())
-                        .filter(|_| step.input.shape.pixels() >= 16)
+                    WINOGRAD_MAC
                 }
-                _ => None,
-            });
-        let (wide, weights) = (wide.sum::<usize>() as f64, cost.params as f64);
+                _ => MAC,
+            };
+            // Vectors hold 16 channels, however few there are.
+            rate * (step.weights.len() / output.channels
+                * output.channels.next_multiple_of(16)
+                * output.pixels()) as f64
+        };
+        let (products, weights) = (
+            program.steps.iter().map(products).sum::<f64>(),
+            cost.params as f64,
+        );
         let touched = program
             .steps
             .iter()
             .map(|step| step.input.shape.size())
             .sum::<usize>() as f64;
         let work = Self {
-            sample: 1e-9
-                * (MAC * (cost.macs as f64 - wide) + WINOGRAD_MAC * wide + VALUE * touched),
+            sample: 1e-9 * (products + VALUE * touched),
             step: 1e-9 * (WEIGHT * weights + OPERATION * program.steps.len() as f64),
             values: program
                 .maps

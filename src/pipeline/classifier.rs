@@ -16,6 +16,15 @@ use crate::slm::{Slm, SlmParams};
 use crate::sp::{Outline, SoftTree, SoftTreeParams};
 
 /// The last step of a pipeline, before it is fitted.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let svm = ClassifierParams::Svm(Svm::params());
+/// let params = Pipeline::params(FrontEndParams::default(), svm);
+/// assert!(params.fit(&points, &labels)?.predict(&points)?.accuracy(&labels)? > 85.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, clippy::large_enum_variant)]
@@ -80,6 +89,15 @@ impl ClassifierParams {
 }
 
 /// The last step of a fitted pipeline.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let svm = ClassifierParams::Svm(Svm::params());
+/// let params = Pipeline::params(FrontEndParams::default(), svm);
+/// assert!(matches!(params.fit(&points, &labels)?.classifier(), Classifier::Svm(_)));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, clippy::large_enum_variant)]

@@ -11,14 +11,24 @@ use crate::error::Result;
 use crate::nn::{Device, Training, Work};
 
 /// Seconds for each pixel value of each image, to fit PixelHop++ with DFT, and to apply it.
-const HOPS_FIT: f64 = 2.5e-8;
-const HOPS_APPLY: f64 = 6e-9;
+const HOPS_FIT: f64 = 1.5e-8;
+const HOPS_APPLY: f64 = 5e-9;
 /// The same for PixelHop with LAG.
-const PIXELHOP: f64 = 8e-8;
+const PIXELHOP: f64 = 7e-8;
 /// About the columns of a last hop, and those of all hops after the first.
 const COLUMNS: [f64; 2] = [2500.0, 8000.0];
 
 /// The size of a problem.
+///
+/// ```
+/// # use sublearn::*;
+/// let lenet = ClassifierParams::NeuralNet(NeuralNet::params());
+/// let params = Pipeline::params(FrontEndParams::default(), lenet);
+/// let workload = Workload { shape: Shape::new(32, 32, 1), classes: 10, train: 60_000, test: 10_000 };
+/// let estimate = params.estimate(workload, Calibration::measure(Device::Cpu)?)?;
+/// assert!(estimate.seconds > 0.0 && estimate.bytes > 6e7);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct Workload {
@@ -30,6 +40,16 @@ pub struct Workload {
 }
 
 /// What a fit and its predictions are expected to take.
+///
+/// ```
+/// # use sublearn::*;
+/// let lenet = ClassifierParams::NeuralNet(NeuralNet::params());
+/// let params = Pipeline::params(FrontEndParams::default(), lenet);
+/// let workload = Workload { shape: Shape::new(32, 32, 1), classes: 10, train: 60_000, test: 10_000 };
+/// let estimate = params.estimate(workload, Calibration::measure(Device::Cpu)?)?;
+/// assert!(estimate.seconds > 0.0 && estimate.bytes > 6e7);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Estimate {
     /// For a tree that grows to its limits, and a training that does not stop early.
@@ -39,6 +59,12 @@ pub struct Estimate {
 }
 
 /// How this machine compares with the one for which times are modelled.
+///
+/// ```
+/// # use sublearn::*;
+/// println!("{:?}", Calibration::measure(Device::Cpu)?);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Calibration {
     /// The factors on the time of work on the CPU, and on that of networks on the device.

@@ -13,6 +13,15 @@ use crate::saab::{
 };
 
 /// The steps before a classifier. The default passes the inputs on as they are.
+///
+/// ```
+/// # use sublearn::*;
+/// let train = Dataset::sample()?.train;
+/// let front = FrontEndParams { resize: Some(8), ..Default::default() };
+/// let params = Pipeline::params(front, ClassifierParams::Svm(Svm::params()));
+/// assert_eq!(params.fit(&train.images, &train.labels)?.input(), Shape::new(28, 28, 1));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FrontEndParams {

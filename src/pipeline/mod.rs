@@ -25,6 +25,15 @@ use crate::sp::Inference;
 use front::FrontEnd;
 
 /// The settings of a [`Pipeline`]. Its seed, device and progress replace those of its parts.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let svm = ClassifierParams::Svm(Svm::params());
+/// let params = Pipeline::params(FrontEndParams::default(), svm);
+/// assert_eq!(params.seed(1).fit(&points, &labels)?.input(), Shape::flat(2));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PipelineParams {

@@ -10,6 +10,14 @@ use crate::error::Result;
 use crate::progress::Progress;
 
 /// All that a [`Prepared`] depends on, apart from the data. Its JSON serves as a cache key.
+///
+/// ```
+/// # use sublearn::*;
+/// let key = |classifier| {
+///     serde_json::json!(Pipeline::params(FrontEndParams::default(), classifier).preparation())
+/// };
+/// assert_eq!(key(ClassifierParams::Svm(Svm::params())), key(ClassifierParams::Slm(Slm::params())));
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Preparation {
     pub(super) front: FrontEndParams,
@@ -18,6 +26,16 @@ pub struct Preparation {
 
 /// A fitted front end with its output on the training samples. Several classifiers can share it,
 /// and [`save`](crate::save) can store it.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let svm = ClassifierParams::Svm(Svm::params());
+/// let params = Pipeline::params(FrontEndParams::default(), svm);
+/// let prepared: Prepared = params.prepare(&points, &labels)?;
+/// assert_eq!(params.fit_prepared(&prepared)?.cost(), params.fit(&points, &labels)?.cost());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prepared {
     pub(super) front: FrontEnd,

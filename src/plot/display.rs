@@ -3,7 +3,7 @@
 use super::{Figure, Gallery, Lines, TextTable, TradeOff, heatmap};
 use crate::*;
 
-const SHOWN_IMAGES: usize = 33;
+const SHOWN_IMAGES: usize = 30;
 const SHOWN_ROWS: usize = 8;
 
 enum Shown {

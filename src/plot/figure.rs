@@ -9,6 +9,13 @@ use super::style::{Canvas, Drawn};
 use crate::error::{Error, Result};
 
 /// An SVG image. As a notebook cell's last expression, it shows itself.
+///
+/// ```
+/// # use sublearn::*;
+/// let one = Lines::new("Rise", "x", "y").line("y = x", [(0.0, 0.0), (1.0, 1.0)]).plot()?;
+/// assert!(Figure::beside(&[one.clone(), one.clone()]).size().0 > one.size().0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Figure {
     svg: String,

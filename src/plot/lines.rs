@@ -90,7 +90,11 @@ impl Lines {
                     points.iter().copied(),
                     colour(index).filled().stroke_width(2),
                 );
-                chart.draw_series(line.point_size(if points.len() <= DOTTED { 3 } else { 0 }))?;
+                chart.draw_series(line.point_size(match points.len() {
+                    1 => 5,
+                    ..=DOTTED => 3,
+                    _ => 0,
+                }))?;
             }
             legend.draw_lines(canvas, top, colour)
         })

@@ -44,7 +44,7 @@ impl Gallery {
             .max()
             .unwrap_or(0);
         let (side, lines) = (
-            64,
+            if count > 3 { 64 } else { 136 },
             self.captions
                 .iter()
                 .map(|caption| caption.lines().count())

@@ -51,6 +51,13 @@ fn count_values(dimensions: &[usize]) -> Parsed<usize> {
 }
 
 /// Samples from a user's files.
+///
+/// ```
+/// # use sublearn::*;
+/// let samples = Collection::from(Dataset::sample()?.test);
+/// assert_eq!(samples.select(&[7])?.items, ["7"]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Collection {
     /// The images or features.

@@ -19,6 +19,14 @@ const JOB_PIXELS: usize = 1 << 13;
 const FIT_PIXELS: usize = 1 << 19;
 
 /// The settings of [`PixelHop`]. The defaults are those of Chen and Kuo (2020) for colour images.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let hops = PixelHop::params().grids(vec![2]).max_channels(3).fit(&images)?;
+/// assert_eq!(hops.groups(), [2 * 2 * 3]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PixelHopParams {

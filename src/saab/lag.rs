@@ -22,6 +22,14 @@ const RIDGE: f64 = 1e-6;
 const ROWS: usize = 4096;
 
 /// The settings of [`Lag`].
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let lag = Lag::params().centres(3).fit(&points, &labels)?;
+/// assert_eq!(lag.transform(&points)?.columns(), 2 * 3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LagParams {

@@ -13,6 +13,14 @@ use crate::kernels::hop_filter::{Pool, Sweep};
 const MAX_TAPS: usize = 4096;
 
 /// What pooling between hops keeps of each window.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let hops = PixelHopPlusPlus::params().pooling(HopPooling::Absolute).outputs(&[1]).fit(&images)?;
+/// assert!(hops.transform(&images)?.values().iter().all(|&value| value >= 0.0));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HopPooling {
@@ -24,6 +32,14 @@ pub enum HopPooling {
 }
 
 /// The window of the pooling between hops. Both have stride 2.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let hops = PixelHopPlusPlus::params().window(HopWindow::Two).fit(&images)?;
+/// assert_eq!(hops.shapes()[0].height, 14);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HopWindow {
     /// 3×3, over a border of one zero. A side of n becomes ⌈n/2⌉.
@@ -36,6 +52,14 @@ pub enum HopWindow {
 }
 
 /// A fitted filter, for inspection. Its output is `weights` · patch + `bias`.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let dc: &Filter = &Saab::params().fit(&images)?.filters()[0];
+/// assert!(dc.weights.iter().all(|weight| (weight - 0.2).abs() < 1e-6));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
     /// The component chosen at each step from the image to this filter. Component 0 of a Saab

@@ -16,6 +16,14 @@ use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
 /// The settings of [`PixelHopPlusPlus`]. The defaults are the front end of the SLM/SP paper's author.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let hops = PixelHopPlusPlus::params().hops(2).kernel(3).fit(&images)?;
+/// assert_eq!(hops.shapes().len(), 2);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PixelHopPlusPlusParams {
@@ -232,6 +240,14 @@ fn fit_colours(cascade: &Cascade, images: &Images) -> Result<Layer> {
 }
 
 /// Where an output column of [`PixelHopPlusPlus`] comes from.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let first: HopColumn = PixelHopPlusPlus::params().fit(&images)?.column(0)?;
+/// assert_eq!((first.hop, first.position), (2, (0, 0)));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HopColumn {
     /// The hop, counted from 1.

@@ -16,6 +16,14 @@ use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
 use crate::kernels::hop::zeroed_table;
 
 /// The settings of a [`Saab`] transform.
+///
+/// ```
+/// # use sublearn::*;
+/// let images = Dataset::sample()?.test.images.spaced(50)?;
+/// let saab = Saab::params().kernel(3).padding(1).keep(4).fit(&images)?;
+/// assert_eq!(saab.shape(), Shape::new(28, 28, 4));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SaabParams {

@@ -57,6 +57,13 @@ pub(crate) fn inverted_residuals(
 }
 
 /// The MobileNetV2-style trunk whose size matches the paper's SLAB rows. It has no squeeze-excite.
+///
+/// ```
+/// # use sublearn::*;
+/// let tiny = Architecture::Slab(SlabTrunk::new(0.25, 2));
+/// assert_eq!(tiny.cost(Shape::new(28, 28, 1), 10)?.params, 13_689);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SlabTrunk {

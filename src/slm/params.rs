@@ -6,6 +6,14 @@ use crate::error::{Result, ensure, ensure_positive, ensure_some};
 use crate::progress::Progress;
 
 /// How a node looks for projections.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = Slm::params().search(Search::Swarm { particles: 10, steps: 10 });
+/// assert!(params.fit(&points, &labels)?.predict(&points)?.accuracy(&labels)? > 95.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]
@@ -17,6 +25,14 @@ pub enum Search {
 }
 
 /// How many trees there are, and how they are joined.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = Slm::boost().ensemble(Ensemble::Boost { rounds: 20, rate: 0.3, lambda: 1.0 });
+/// assert!(params.fit(&points, &labels)?.predict(&points)?.accuracy(&labels)? > 95.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]
@@ -34,6 +50,14 @@ pub enum Ensemble {
 }
 
 /// The settings of [`Slm`](super::Slm) and [`Slr`](super::Slr).
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let stump = Slm::params().planes(1).max_depth(1).fit(&points, &labels)?;
+/// assert_eq!(stump.outline().map(|tree| tree.leaves()), Some(2));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SlmParams {
@@ -123,7 +147,7 @@ impl SlmParams {
             Search::Probabilistic { candidates } => candidates as f64,
             Search::Swarm { particles, steps } => particles as f64 * steps as f64,
         };
-        1.5e-9
+        1.1e-9
             * trees
             * rows
             * (columns + candidates + 100.0)

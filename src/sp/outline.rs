@@ -8,6 +8,15 @@ use crate::error::Result;
 use crate::nn::{Pass, Samples, download};
 
 /// A node of a grown tree, with the training samples that reach it (the paper's Figure 5).
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = SoftTree::params().router(vec![]).min_depth(1).max_depth(1);
+/// let root: Outline = params.fit(&points, &labels)?.outline().clone();
+/// assert!((root.children[0].share + root.children[1].share - 1.0).abs() < 1e-5);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
     /// The modules on the edge into this node.

@@ -9,6 +9,14 @@ use crate::progress::Progress;
 use crate::slab::{Modules, Slab};
 
 /// How the leaves' predictions make one loss.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = SoftTree::params().router(vec![]).min_depth(1).max_depth(1);
+/// assert_eq!(params.loss(TreeLoss::ExpectedCrossEntropy).fit(&points, &labels)?.outline().leaves(), 2);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TreeLoss {
@@ -20,6 +28,15 @@ pub enum TreeLoss {
 }
 
 /// How a tree predicts.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = SoftTree::params().router(vec![]).min_depth(1).max_depth(1);
+/// let tree = params.fit(&points, &labels)?;
+/// assert!(tree.cost().macs < tree.with_inference(Inference::FullPath).cost().macs);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Inference {
@@ -31,6 +48,14 @@ pub enum Inference {
 }
 
 /// The settings of a [`SoftTree`](super::SoftTree). The default modules are those of GL-3.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let params = SoftTree::params().router(vec![]).min_depth(1).max_depth(1);
+/// assert_eq!(params.fit(&points, &labels)?.cost().params, 3 + 2 * 6);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SoftTreeParams {

@@ -18,6 +18,14 @@ use gram::{BLOCK, Points};
 use solver::Problem;
 
 /// The settings of an [`Svm`]. The defaults are those of LIBSVM.
+///
+/// ```
+/// # use sublearn::*;
+/// let (points, labels) = two_moons(100, 0.2, 0)?;
+/// let svm = Svm::params().penalty(10.0).sharpness(2.0).fit(&points, &labels)?;
+/// assert!(svm.support_vectors() < 50);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SvmParams {
