@@ -55,7 +55,7 @@ impl SlmParams {
 /// let points = (0..400).flat_map(|at| [(at % 20) as f32, (at / 20) as f32]);
 /// let features = Features::new(2, points.collect())?;
 /// let labels = Labels::numbered(features.iter().map(|p| u32::from(p[0] + p[1] > 19.5)).collect(), 2)?;
-/// let tree = Slm::params().planes(1).fit(&features, &labels)?;
+/// let tree = Slm::params().planes(1).bins(64).fit(&features, &labels)?;
 /// assert_eq!(tree.predict(&features)?.accuracy(&labels)?, 100.0);
 /// assert_eq!(tree.outline().map(|outline| outline.leaves()), Some(2));
 /// # Ok::<(), sublearn::Error>(())
