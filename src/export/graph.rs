@@ -38,7 +38,7 @@ impl Graph {
                 &[shape.height, shape.width, shape.channels],
             ),
         };
-        let floats = graph.to_floats(Value(0));
+        let floats = graph.floats_of(Value(0));
         let rows = graph.reshape(floats, &[shape.size()]);
         (graph, rows)
     }
@@ -166,7 +166,7 @@ impl Graph {
         self.op_with("Gemm", &[rows, matrix], &[("transB", &[1])])
     }
 
-    pub fn to_floats(&mut self, x: Value) -> Value {
+    pub fn floats_of(&mut self, x: Value) -> Value {
         self.op_with("Cast", &[x], &[("to", &[proto::FLOAT as usize])])
     }
 
@@ -179,12 +179,12 @@ impl Graph {
         self.op("Reshape", &[x, shape])
     }
 
-    pub fn to_maps(&mut self, rows: Value, shape: Shape) -> Value {
+    pub fn maps_of(&mut self, rows: Value, shape: Shape) -> Value {
         let images = self.reshape(rows, &[shape.height, shape.width, shape.channels]);
         self.op_with("Transpose", &[images], &[("perm", &[0, 3, 1, 2])])
     }
 
-    pub fn to_rows(&mut self, maps: Value) -> Value {
+    pub fn rows_of(&mut self, maps: Value) -> Value {
         let images = self.op_with("Transpose", &[maps], &[("perm", &[0, 2, 3, 1])]);
         self.op("Flatten", &[images])
     }

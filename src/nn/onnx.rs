@@ -18,14 +18,14 @@ impl Network {
                 .transpose()?
                 .unwrap_or_default(),
         );
-        let maps = graph.to_maps(rows, self.input());
+        let maps = graph.maps_of(rows, self.input());
         let (maps, _) = Exporter {
             graph,
             weights: &weights,
             statistics: &statistics,
         }
         .layers(self.layers(), (maps, self.input()))?;
-        Ok(graph.to_rows(maps))
+        Ok(graph.rows_of(maps))
     }
 }
 
@@ -86,7 +86,7 @@ impl Exporter<'_> {
             }
             Layer::Linear(outputs) => {
                 let terms = [
-                    self.graph.to_rows(x),
+                    self.graph.rows_of(x),
                     self.weights(&[shape.size(), outputs]),
                     self.weights(&[outputs]),
                 ];

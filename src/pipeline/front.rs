@@ -190,9 +190,9 @@ impl FrontEnd {
         let input = self.resize.map_or(self.input, square);
         let (mut graph, mut rows) = Graph::new(input);
         if let Some(side) = self.pad {
-            let maps = graph.to_maps(rows, input);
+            let maps = graph.maps_of(rows, input);
             let maps = graph.centre(maps, input, square(side));
-            rows = graph.to_rows(maps);
+            rows = graph.rows_of(maps);
         }
         if let Some(hops) = &self.hops {
             rows = hops.export(&mut graph, rows);

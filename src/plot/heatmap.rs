@@ -12,8 +12,8 @@ const TYPE: f64 = 11.5;
 /// With more rows or columns than this, there is no room for names and numbers.
 const LABELLED: usize = 24;
 
-/// Draws `values` with a name for each row. `about` says what the rows and columns are. Columns are
-/// numbered; in a square table they follow the order of the rows.
+/// Draws `values` with a name for each row. `about` says what the rows and columns are. In a square
+/// table, the columns follow the order of the rows.
 pub fn heatmap(title: &str, about: &str, names: &[String], values: &Features) -> Result<Figure> {
     let (rows, columns) = (values.rows(), values.columns());
     ensure_equal("number of names", rows, names.len())?;
@@ -24,12 +24,22 @@ pub fn heatmap(title: &str, about: &str, names: &[String], values: &Features) ->
         rows * columns,
     )?;
     let is_labelled = rows.max(columns) <= LABELLED;
-    let names = Vec::from_iter(
-        names
-            .iter()
-            .enumerate()
-            .map(|(at, name)| format!("{} · {}", shortened(name, 130, TYPE), at + 1)),
-    );
+    let are_short = rows == columns && names.iter().all(|name| name.chars().count() <= 4);
+    let head = |at: usize| {
+        if are_short {
+            names[at].clone()
+        } else {
+            (at + 1).to_string()
+        }
+    };
+    let name = |(at, name): (usize, &String)| {
+        if are_short {
+            name.clone()
+        } else {
+            format!("{} · {}", shortened(name, 130, TYPE), at + 1)
+        }
+    };
+    let names = Vec::from_iter(names.iter().enumerate().map(name));
     let left = MARGIN
         + if is_labelled {
             names
@@ -120,7 +130,7 @@ pub fn heatmap(title: &str, about: &str, names: &[String], values: &Features) ->
                 if row == 0 {
                     style::write(
                         canvas,
-                        &(column + 1).to_string(),
+                        &head(column),
                         font(TYPE, MUTED),
                         HPos::Center,
                         (x + across / 2, top - 9),

@@ -29,14 +29,20 @@ pub(super) fn labels<'a>(texts: impl IntoIterator<Item = &'a str>) -> Parsed<Lab
     if names.iter().all(|name| name.parse::<i64>().is_ok()) {
         names.sort_by_key(|name| name.parse::<i64>().ok());
     }
+    let plain = |name: &str| {
+        name.nfkc()
+            .collect::<String>()
+            .trim_end_matches('.')
+            .to_lowercase()
+    };
     let mut spellings = HashMap::new();
     if let Some((one, other)) = names
         .iter()
-        .find_map(|name| Some((spellings.insert(name.to_lowercase(), name)?, name)))
+        .find_map(|name| Some((spellings.insert(plain(name), name)?, name)))
         && one.chars().count() > 1
     {
         return Err(format!(
-            "the classes {one:?} and {other:?} differ only in case; spell them alike, or rename one"
+            "the classes {one:?} and {other:?} differ only in case or style; spell them alike, or rename one"
         )
         .into());
     }

@@ -32,7 +32,7 @@ impl Marks {
             }
             _ => {
                 return Err(format!(
-                    "{}: expected a finite number with no units or grouped digits, found {text:?}",
+                    "{}: expected a finite number with no units or grouped digits, found {text:?}; remove any column that is no feature",
                     place()
                 ));
             }

@@ -123,7 +123,7 @@ impl Cascade {
     /// [`Self::transform`] in ONNX, from rows of pixel values.
     pub fn export(&self, graph: &mut Graph, rows: Value, slots: &[usize]) -> Value {
         let scaled = graph.apply("Div", rows, &[255.0]);
-        let maps = graph.to_maps(scaled, self.image);
+        let maps = graph.maps_of(scaled, self.image);
         let mut maps = vec![graph.centre(maps, self.image, self.canvas)];
         for layer in self
             .layers

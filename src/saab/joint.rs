@@ -316,7 +316,7 @@ impl PixelHop {
     /// Each hop's columns in ONNX, from rows of pixel values.
     pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Vec<Value> {
         let scaled = graph.apply("Div", rows, &[255.0]);
-        let mut maps = graph.to_maps(scaled, self.image);
+        let mut maps = graph.maps_of(scaled, self.image);
         let of_hop = |hop: &Hop| {
             for (axis, len) in [(2, hop.input.height), (3, hop.input.width)] {
                 let lines = [around(0, len)[0]]
@@ -329,7 +329,7 @@ impl PixelHop {
             maps = export_reduce(graph, responses, hop.input, hop.output(), "Max");
             let summary = |join: &&str| {
                 let blocks = export_reduce(graph, maps, hop.output(), hop.blocks(), join);
-                graph.to_rows(blocks)
+                graph.rows_of(blocks)
             };
             let summaries = Vec::from_iter(
                 ["Sum", "Max", "Min"][..self.summaries()]

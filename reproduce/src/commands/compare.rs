@@ -113,6 +113,22 @@ fn read(
         .extend((!unknown.is_empty()).then(|| {
             format!("The test set has classes that the training set lacks: {unknown:?}.")
         }));
+    let is_lone = |class: &usize| {
+        known
+            .indices()
+            .iter()
+            .filter(|&&other| other as usize == *class)
+            .count()
+            == 1
+    };
+    let lone = Vec::from_iter(
+        (0..known.classes())
+            .filter(is_lone)
+            .map(|class| &known.names()[class]),
+    );
+    notes.extend((!lone.is_empty()).then(|| {
+        format!("These classes have one training sample, and may be misspelt: {lone:?}.")
+    }));
     let overlap = data.overlap();
     notes.extend((overlap > 0).then(|| format!("Test samples with an exact copy in the training set: {overlap}. They flatter the scores.")));
     let (shape, samples) = (data.train.samples.inputs().shape(), |count| {

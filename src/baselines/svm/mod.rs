@@ -280,7 +280,7 @@ impl Svm {
         for (&(a, b, _), row) in self.offsets.iter().zip(moves.chunks_mut(classes)) {
             (row[a], row[b], votes[b]) = (1.0, -1.0, votes[b] + 1.0);
         }
-        let wins = graph.to_floats(wins);
+        let wins = graph.floats_of(wins);
         let moved = graph.product(wins, &moves, classes);
         let votes = graph.apply("Add", moved, &votes);
         Ok(graph.apply("Div", votes, &[pairs as f32]))
