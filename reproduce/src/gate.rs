@@ -1,5 +1,6 @@
 //! How a result stands against the accepted one.
 
+use crate::record::Measurement;
 use crate::sheet::Entry;
 use crate::summary::{Spread, Summary};
 use crate::verdict::{Verdict, tolerance};
@@ -17,6 +18,7 @@ pub enum Finding {
     Failed,
     Fell,
     LostThePaper,
+    FitsWorse,
     TooHigh,
     Leaked,
 }
@@ -46,6 +48,7 @@ impl Finding {
             change if change < -allowed => Self::Fell,
             change if change > SUSPECT_RISE * allowed => Self::TooHigh,
             _ if meets_paper(accepted) && !meets_paper(Some(result)) => Self::LostThePaper,
+            _ if accepted.is_some_and(|accepted| fits_worse(result, accepted)) => Self::FitsWorse,
             _ if result.current => Self::Holds,
             _ => Self::OutOfDate,
         }
@@ -64,10 +67,26 @@ impl Finding {
             Self::Failed => "REGRESSION: the run failed",
             Self::Fell => "REGRESSION: below the accepted result",
             Self::LostThePaper => "REGRESSION: no longer meets the paper",
+            Self::FitsWorse => "REGRESSION: the training loss is above the accepted one",
             Self::TooHigh => "REGRESSION: implausibly high; look for a leak before you accept it",
             Self::Leaked => "REGRESSION: test images are in the training set",
         }
     }
+}
+
+/// Whether the last training loss has risen by over 15% and 0.02, and by over three deviations.
+///
+/// This sees faults that a network learns its way around, such as a logit of the wrong sign.
+fn fits_worse(result: &Summary, accepted: &Summary) -> bool {
+    let last = |run: &Measurement| Some(run.history.as_ref()?.stages.last()?.epochs.last()?.loss);
+    let [now, before] =
+        [result, accepted].map(|result| result.spread(|run| last(run).map_or(0.0, f64::from)));
+    let is_same_recipe = result.first().experiment.config == accepted.first().experiment.config;
+    now.zip(before).is_some_and(|(now, before)| {
+        is_same_recipe
+            && now.mean - before.mean
+                > (0.15 * before.mean + 0.02).max(3.0 * before.std.unwrap_or(0.0))
+    })
 }
 
 /// An accepted accuracy, and how far below it a run may be: three standard deviations over its

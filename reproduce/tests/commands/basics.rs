@@ -109,6 +109,14 @@ fn check_passes_an_accepted_run_and_fails_a_regression() {
             .contains("do not match its checksum")
     );
     record.as_object_mut().unwrap().remove("sha256");
+    let mut lower = record.clone();
+    lower["finished"]["history"]["stages"][0]["epochs"][1]["loss"] = 0.3.into();
+    fs::write(&path, lower.to_string()).unwrap();
+    assert!(
+        folder
+            .run("check", false)
+            .contains("training loss is above")
+    );
     for (field, value, words) in [
         ("accuracy", 30, "implausibly high"),
         ("scored_images", 1000, "below the accepted"),
