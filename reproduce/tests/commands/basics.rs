@@ -100,8 +100,8 @@ fn check_passes_an_accepted_run_and_fails_a_regression() {
 
     let path = folder.record("accepted");
     let mut record: Value = fs::read_to_string(&path).unwrap().parse().unwrap();
-    record["finished"]["accuracy"] =
-        (record["finished"]["accuracy"].as_f64().unwrap() + 5.0).into();
+    let accuracy = record["finished"]["accuracy"].as_f64().unwrap();
+    record["finished"]["accuracy"] = (accuracy + 5.0).into();
     fs::write(&path, record.to_string()).unwrap();
     assert!(
         folder
@@ -110,6 +110,7 @@ fn check_passes_an_accepted_run_and_fails_a_regression() {
     );
     record.as_object_mut().unwrap().remove("sha256");
     let mut lower = record.clone();
+    lower["finished"]["accuracy"] = accuracy.into();
     lower["finished"]["history"]["stages"][0]["epochs"][1]["loss"] = 0.3.into();
     fs::write(&path, lower.to_string()).unwrap();
     assert!(
