@@ -6,7 +6,7 @@ use burn::tensor::{Tensor, TensorData};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::head::{Map, gram, project};
+use super::head::{Map, check_dimension, gram, project};
 use crate::error::{Result, ensure};
 use crate::kernels::{Inverter, lock};
 use crate::nn::download;
@@ -83,12 +83,7 @@ impl CapProNet {
             self.columns,
         )?;
         let width = features / self.columns;
-        ensure(
-            (1..width).contains(&self.dimension),
-            "the subspaces' dimension",
-            format_args!("at least 1, and under the {width} features"),
-            self.dimension,
-        )?;
+        check_dimension(self.dimension, width)?;
         Ok(vec![(width, width)])
     }
 

@@ -11,7 +11,7 @@ use super::capsule::WarmStart;
 use super::{CapProNet, Lsop};
 use crate::cost::Cost;
 use crate::data::Shape;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::export::{Graph, Value};
 use crate::kernels::{Quadratic, call};
 use crate::nn::{Backend, Layer, Network, Pass, download};
@@ -297,4 +297,14 @@ pub(super) fn gram(matrices: Tensor<3>) -> Tensor<3> {
 /// The root of a sum of squares that rounding may have made negative, with a finite gradient at 0.
 pub(super) fn length(squares: Tensor<2>) -> Tensor<2> {
     (burn::tensor::activation::relu(squares) + 1e-12).sqrt()
+}
+
+/// A subspace must be smaller than the space of `width` features that holds it.
+pub(super) fn check_dimension(dimension: usize, width: usize) -> Result<()> {
+    ensure(
+        (1..width).contains(&dimension),
+        "the subspaces' dimension",
+        format_args!("at least 1, and under the {width} features"),
+        dimension,
+    )
 }

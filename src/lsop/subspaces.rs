@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::head::Map;
+use super::head::{Map, check_dimension};
 use crate::data::{Features, Inputs, Labels, Predictions, softmax};
 use crate::error::{Result, ensure, ensure_equal};
 use crate::kernels::dots;
@@ -44,12 +44,7 @@ impl SubspacesParams {
     pub fn fit(&self, features: &Features, labels: &Labels) -> Result<Subspaces> {
         Inputs::from(features).check_labelled(labels.len())?;
         let width = features.columns();
-        ensure(
-            (1..width).contains(&self.dimension),
-            "the subspaces' dimension",
-            format_args!("at least 1, and under the {width} features"),
-            self.dimension,
-        )?;
+        check_dimension(self.dimension, width)?;
         let of_class = |rows: Vec<usize>| {
             let mut scatter = DMatrix::zeros(width, width);
             for rows in rows.chunks(512) {
