@@ -42,7 +42,7 @@ impl crate::Store {
             let Ok(mut bar) = current.lock() else { return };
             if let Event::Downloading { url, done, total } = event {
                 let start = || {
-                    eprintln!("downloading {url}");
+                    say(format_args!("downloading {url}"));
                     let bar = ProgressBar::new(total)
                         .with_style(style.clone())
                         .with_position(done);
@@ -52,8 +52,16 @@ impl crate::Store {
                 bar.get_or_insert_with(start).set_position(done);
             } else {
                 *bar = None;
-                eprintln!("{event}");
+                say(event);
             }
         })
     }
+}
+
+/// Prints a line in one write, so that it stays whole in a log that several processes share.
+#[cfg(feature = "cli")]
+fn say(line: impl fmt::Display) {
+    use std::io::Write;
+
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -16,9 +16,9 @@ pub fn print(line: impl Display) {
     let _ = writeln!(stdout(), "{line}");
 }
 
-/// Prints a remark.
+/// Prints a remark in one write, so that it stays whole in a log that several processes share.
 pub fn note(line: impl Display) {
-    let _ = writeln!(stderr(), "{line}");
+    let _ = stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Prints rows under a heading, in aligned columns.

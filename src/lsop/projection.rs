@@ -4,7 +4,7 @@ use burn::tensor::Tensor;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::head::{Map, gram, length, project};
+use super::head::{Map, check_dimension, gram, length, project};
 use super::net::likeliest;
 use crate::error::{Result, ensure};
 
@@ -69,12 +69,7 @@ impl Lsop {
     /// The width and the fan-in of the encoder, the transposed decoder and the middle layer, as far as they exist.
     pub(super) fn matrices(self, features: usize) -> Result<Vec<(usize, usize)>> {
         let d = self.dimension;
-        ensure(
-            (1..features).contains(&d),
-            "the subspaces' dimension",
-            format_args!("at least 1, and under the {features} features"),
-            d,
-        )?;
+        check_dimension(d, features)?;
         ensure(
             (0.0..f32::INFINITY).contains(&self.reconstruction),
             "reconstruction",
