@@ -298,12 +298,13 @@ impl Task<'_> {
                     ),
                     direct => direct,
                 };
-                let parallel = self.schedule.is_single();
                 let mut context = Context {
                     cpu,
-                    parallel,
+                    parallel: self.schedule.leaves_threads(),
                     images,
                     weights: self.weights,
+                    panels: None,
+                    epilogue: None,
                     scratch: &mut scratch.operator,
                 };
                 operator.backward(

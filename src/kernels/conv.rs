@@ -1,9 +1,11 @@
 //! Dense convolution as matrix products that read the image in place. Linear layers are a case of it.
 
+use super::epilogue::rework;
 use super::frame::Frame;
-use super::gemm::{Axis, Matrix, Product, transpose};
+use super::gemm::{Axis, Matrix, PARALLEL_WORK, Product, transpose};
 use super::memory::{Buffer, LINE};
 use super::operator::{Context, Direction, Gradients, Operator, Setup};
+use super::panels::{pack_panels, packed_len};
 use super::program::Window;
 use super::schedule::{Schedule, for_parts};
 use super::simd::kernel;
@@ -46,7 +48,12 @@ impl Conv {
     ) -> Self {
         let ([input, output], (schedule, direction)) = (shapes, usage);
         // On a small map much of the window is padding, which a product for each tap skips.
-        let by_taps = window.padding > 0 && input.channels >= 32 && input.pixels() <= 64;
+        let is_small = window.padding > 0 && input.channels >= 32 && input.pixels() <= 64;
+        // Those products must be long enough to share among threads, or else skip whole taps.
+        let tap = schedule.chunk * output.size() * input.channels;
+        let by_taps = is_small
+            && schedule.bands == 1
+            && (tap >= 4 * PARALLEL_WORK || !schedule.leaves_threads() || output.pixels() == 1);
         let (frame, taps) = match by_taps {
             true => (
                 Frame::tight(input),
@@ -111,6 +118,9 @@ impl Conv {
         };
         let mut parts: Vec<Part> = (0..window.taps() / taps.taps()).map(part).collect();
         parts.sort_by_key(|part| std::cmp::Reverse(part.pixels));
+        if direction == Direction::Inference {
+            parts.retain(|part| part.pixels > 0);
+        }
         let mut transposed = Buffer::default();
         if direction == Direction::Backward(true) && schedule.is_cut() {
             transposed = setup.workspace.take(weights.len());
@@ -136,6 +146,13 @@ impl Conv {
             rows: Axis::Table(&part.sources),
             columns: Axis::Table(&self.patch),
         }
+    }
+
+    fn factor<'a>(&self, weights: &'a [f32], part: &Part) -> Matrix<'a> {
+        Matrix::new(
+            &weights[part.first * self.outputs..],
+            Axis::Stride(self.outputs),
+        )
     }
 
     /// The rows of a part in the output or its gradient.
@@ -166,28 +183,37 @@ impl Operator for Conv {
 
     fn forward(&self, context: &mut Context, input: &[f32], output: &mut [f32]) {
         let images = context.images.len();
-        let mut add = !self.parts[0].is_whole;
+        let mut add = !self.parts.first().is_some_and(|part| part.is_whole);
+        let at_once = context.epilogue.filter(|_| self.parts.len() == 1 && !add);
         if add {
             output.fill(0.0);
         }
-        for part in &self.parts {
-            let right = Matrix::new(
-                &context.weights[part.first * self.outputs..],
-                Axis::Stride(self.outputs),
-            );
+        for (index, part) in self.parts.iter().enumerate() {
+            let right = self.factor(context.weights, part);
             let size = [part.pixels * images, self.patch.len(), self.outputs];
             let rows = self.targets(part);
-            context.multiply(
-                Product {
-                    left: self.patches(input, part),
-                    right,
-                    size,
-                    add,
-                },
-                output,
-                rows,
-            );
+            let product = Product {
+                left: self.patches(input, part),
+                right,
+                size,
+                add,
+            };
+            context.weigh(product, index, output, rows, at_once);
             add = true;
+        }
+        if let (Some(epilogue), None) = (context.epilogue, at_once) {
+            rework(context.cpu, epilogue, self.outputs, output);
+        }
+    }
+
+    fn factors(&self) -> [usize; 3] {
+        [self.parts.len(), self.patch.len(), self.outputs]
+    }
+
+    fn pack(&self, setup: &Setup, weights: &[f32], panels: &mut [f32]) {
+        let [_, k, n] = self.factors();
+        for (part, to) in self.parts.iter().zip(panels.chunks_mut(packed_len(k, n))) {
+            pack_panels(setup.cpu, self.factor(weights, part), k, n, to);
         }
     }
 

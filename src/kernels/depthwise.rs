@@ -2,8 +2,10 @@
 
 use pulp::Simd;
 
+use super::epilogue::{Epilogue, Terms};
 use super::frame::Frame;
 use super::operator::{Context, Gradients, Operator};
+use super::schedule::for_parts;
 use super::simd::{Lanes, Strip, Vector, for_lanes, kernel};
 use crate::data::Shape;
 
@@ -54,7 +56,30 @@ impl Operator for Depthwise {
     }
 
     fn forward(&self, context: &mut Context, input: &[f32], output: &mut [f32]) {
-        convolve(context.cpu, self, context.weights, input, output);
+        let Context {
+            cpu,
+            weights,
+            epilogue,
+            ..
+        } = *context;
+        let row = self.output.width * self.output.channels;
+        let threads = if context.parallel {
+            rayon::current_num_threads()
+        } else {
+            1
+        };
+        let rows = (output.len() / row).div_ceil(threads);
+        for_parts(
+            context.parallel,
+            output,
+            rows * row,
+            |part, output| match epilogue {
+                Some(epilogue) => {
+                    convolve_and_finish(cpu, self, [weights, input], part * rows, output, epilogue)
+                }
+                None => convolve(cpu, self, [weights, input], part * rows, output),
+            },
+        );
     }
 
     fn backward(
@@ -104,29 +129,72 @@ fn column<S: Simd>(rows: &[Strip<S, &[f32]>; 3], at: usize, zero: Vector<S>) -> 
 }
 
 kernel! {
-    fn convolve<S>(simd, layer: &Depthwise, weights: &[f32], input: &[f32], output: &mut [f32]) {
-        let (Shape { width, channels, .. }, zero) = (layer.output, Vector::splat(simd, 0.0));
-        for (image, output) in input.chunks(layer.input.size()).zip(output.chunks_mut(layer.output.size())) {
-            for (row, output) in output.chunks_mut(width * channels).enumerate() {
-                for_lanes!(simd, channels, |lanes| {
-                    let (taps, rows) = (taps(lanes, weights), layer.rows(lanes, image, layer.input, row * layer.stride));
-                    let mut output = lanes.strip_mut(output, channels, width);
-                    let mut window = [[zero; 3], [zero; 3], if layer.stride == 1 { column(&rows, 0, zero) } else { [zero; 3] }];
-                    for at in 0..width {
-                        window = match layer.stride {
-                            1 => [window[1], window[2], column(&rows, at + 1, zero)],
-                            _ => [window[2], column(&rows, 2 * at, zero), column(&rows, 2 * at + 1, zero)],
-                        };
-                        let mut sums = [zero; 3];
-                        for tap in 0..9 {
-                            sums[tap % 3] = window[tap / 3][tap % 3].mul_add(taps[tap / 3][tap % 3], sums[tap % 3]);
-                        }
-                        output.prefetch(at + width);
-                        output.set(at, sums[0] + sums[1] + sums[2]);
-                    }
-                });
+    fn convolve<S>(simd, layer: &Depthwise, from: [&[f32]; 2], first: usize, output: &mut [f32]) {
+        convolve_rows(simd, layer, from, first, output, None);
+    }
+}
+
+kernel! {
+    fn convolve_and_finish<S>(simd, layer: &Depthwise, from: [&[f32]; 2], first: usize, output: &mut [f32], epilogue: Epilogue) {
+        convolve_rows(simd, layer, from, first, output, Some(epilogue));
+    }
+}
+
+/// Computes the output from row `first` on, counting through all images.
+#[inline(always)]
+fn convolve_rows<S: Simd>(
+    simd: S,
+    layer: &Depthwise,
+    [weights, input]: [&[f32]; 2],
+    first: usize,
+    output: &mut [f32],
+    epilogue: Option<Epilogue>,
+) {
+    let (
+        Shape {
+            height,
+            width,
+            channels,
+        },
+        zero,
+    ) = (layer.output, Vector::splat(simd, 0.0));
+    for (line, output) in (first..).zip(output.chunks_mut(width * channels)) {
+        let (image, row) = (&input[line / height * layer.input.size()..], line % height);
+        let epilogue = epilogue.map(|epilogue| epilogue.skip(line * width * channels));
+        for_lanes!(simd, channels, |lanes| {
+            let (taps, rows) = (
+                taps(lanes, weights),
+                layer.rows(lanes, image, layer.input, row * layer.stride),
+            );
+            let terms = Terms::new(epilogue, lanes, channels, width);
+            let mut output = lanes.strip_mut(output, channels, width);
+            let mut window = [
+                [zero; 3],
+                [zero; 3],
+                if layer.stride == 1 {
+                    column(&rows, 0, zero)
+                } else {
+                    [zero; 3]
+                },
+            ];
+            for at in 0..width {
+                window = match layer.stride {
+                    1 => [window[1], window[2], column(&rows, at + 1, zero)],
+                    _ => [
+                        window[2],
+                        column(&rows, 2 * at, zero),
+                        column(&rows, 2 * at + 1, zero),
+                    ],
+                };
+                let mut sums = [zero; 3];
+                for tap in 0..9 {
+                    sums[tap % 3] =
+                        window[tap / 3][tap % 3].mul_add(taps[tap / 3][tap % 3], sums[tap % 3]);
+                }
+                output.prefetch(at + width);
+                output.set(at, terms.apply(at, sums[0] + sums[1] + sums[2]));
             }
-        }
+        });
     }
 }
 

@@ -15,7 +15,8 @@ use burn::tensor::{Tensor, TensorData};
 
 use super::backward::backward;
 use super::elementwise::DropoutKeys;
-use super::forward::{Inference, Tape, train};
+use super::forward::{Tape, train};
+use super::inference::Predictor;
 use super::memory::{Workspace, lock};
 use super::operator::Setup;
 use super::program::Program;
@@ -183,6 +184,7 @@ impl Training {
             weights,
             dropout: &self.dropout,
             images,
+            threads: rayon::current_num_threads(),
             workspace: &self.workspace,
         }
     }
@@ -216,15 +218,8 @@ impl Function for Job {
     }
 }
 
-/// Runs one set of weights for inference, and keeps what it prepared for the next batch.
-#[derive(Default)]
-pub(crate) struct Predictor {
-    prepared: Mutex<Option<Inference>>,
-    workspace: Workspace,
-}
-
 impl Predictor {
-    /// Maps `[image, value]` to `[image, value]`. Every call must bring the same network.
+    /// [`Self::predict`] on tensors.
     pub fn run(
         &self,
         cpu: Cpu,
@@ -235,27 +230,9 @@ impl Predictor {
     ) -> Tensor<2> {
         let (input, weights) = (primitive(input), primitive(weights));
         let images = input.layout().shape()[0];
-        let setup = Setup {
-            cpu,
-            program,
-            weights: values(&weights),
-            dropout: &[],
-            images,
-            workspace: &self.workspace,
-        };
-        // Taken out rather than held, since a thread that waits in rayon may enter here again.
-        let mut prepared = lock(&self.prepared).take();
-        if let Some(stale) = prepared.take_if(|prepared| !prepared.suits(images)) {
-            stale.release(&self.workspace);
-        }
-        let prepared = prepared.unwrap_or_else(|| {
-            Inference::new(
-                &setup,
-                statistics.map(primitive).as_ref().map_or(&[], values),
-            )
-        });
-        let output = prepared.run(&setup, values(&input));
-        *lock(&self.prepared) = Some(prepared);
+        let statistics = statistics.map(primitive);
+        let statistics = statistics.as_ref().map_or(&[][..], values);
+        let output = self.predict(cpu, program, [values(&input), values(&weights), statistics]);
         Tensor::from_primitive::<Flex>(rows(output, images))
     }
 }

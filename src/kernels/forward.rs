@@ -1,7 +1,8 @@
-//! Runs a program forward, in training or for inference.
+//! Runs a step forward, and a whole program in training.
 
 use rayon::prelude::*;
 
+use super::epilogue::{Epilogue, rework};
 use super::frame::Frame;
 use super::memory::{Buffer, Scratch, Workspace};
 use super::norm::{Affine, Moments, Statistics, Sums, unbias};
@@ -62,34 +63,40 @@ impl<'a> Maps<'a> {
 }
 
 /// A step that is ready to run: its operator, and an affine map for each input.
-struct Ready {
-    operator: Option<Box<dyn Operator>>,
+pub(super) struct Ready {
+    pub operator: Option<Box<dyn Operator>>,
     schedule: Schedule,
     affines: Vec<Affine>,
+    /// That of the step's own result, if it has a finish.
+    finish: Option<Affine>,
 }
 
 impl Ready {
-    fn new<'a>(setup: &Setup, step: &Step, statistics: impl Fn(&Input) -> Statistics<'a>) -> Self {
-        let (operator, schedule) = setup.operator(step, Direction::Forward);
-        let affines = step
-            .inputs()
-            .map(|input| Affine::new(input, setup.weights, statistics(input)))
-            .collect();
+    pub fn new<'a>(
+        setup: &Setup,
+        step: &Step,
+        direction: Direction,
+        statistics: impl Fn(&Input) -> Statistics<'a>,
+    ) -> Self {
+        let (operator, schedule) = setup.operator(step, direction);
+        let affine = |input: &Input| Affine::new(input, setup.weights, statistics(input));
         Self {
             operator,
             schedule,
-            affines,
+            affines: step.inputs().map(affine).collect(),
+            finish: step.finish.map(|finish| affine(&finish.own)),
         }
     }
 
-    /// Writes the step's output, and returns each thread's sums of it if `measure`.
-    fn run(
+    /// Writes the step's output. Inference brings the step's `panels`. Training gets each thread's
+    /// sums of the output, if a BatchNorm reads it.
+    pub fn run(
         &self,
         setup: &Setup,
         step: &Step,
         maps: &mut Maps,
         scratch: &mut [Scratch],
-        measure: bool,
+        panels: Option<&[f32]>,
     ) -> Vec<Sums> {
         let (cpu, shape, written) = (
             setup.cpu,
@@ -100,38 +107,46 @@ impl Ready {
         if output.is_empty() {
             output = setup.workspace.take(setup.images * shape.size());
         }
-        let shape = self.schedule.band(shape);
+        let schedule = self.schedule.up_to(setup.images);
+        let shape = schedule.band(shape);
+        let measure = panels.is_none() && setup.program.maps[step.output].normalised;
+        let epilogue = (step.finish.zip(self.finish.as_ref())).map(|(finish, affine)| Epilogue {
+            affine,
+            activation: finish.own.activation,
+            residual: finish.residual.map(|map| maps.get(map)),
+        });
         let readers: Vec<Reader> = step
             .inputs()
             .zip(&self.affines)
-            .map(|(input, affine)| maps.reader(input, affine, &self.schedule))
+            .map(|(input, affine)| maps.reader(input, affine, &schedule))
             .collect();
         let work = |(share, (output, scratch)): (usize, (&mut [f32], &mut Scratch))| {
             let mut sums = Sums::default();
-            for (local, images) in self.schedule.chunks(share) {
+            for (local, images) in schedule.chunks(share) {
                 let (output, later) =
                     output[span(&local, shape).start..].split_at_mut(local.len() * shape.size());
+                let epilogue = epilogue.map(|epilogue| epilogue.skip(span(&images, shape).start));
                 if let Some(operator) = &self.operator {
-                    let next = self.schedule.after(&images);
+                    let next = schedule.after(&images);
                     let upcoming = [
                         readers[0].upcoming(&next),
                         &later[..next.len() * shape.size()],
                     ];
                     scratch.operator.lookahead.plan(upcoming);
-                    let input = readers[0].images(images.clone()).framed(
-                        cpu,
-                        &operator.frame(),
-                        &mut scratch.input,
-                    );
-                    let (parallel, weights) = (
-                        self.schedule.is_single(),
-                        &setup.weights[step.weights.clone()],
-                    );
+                    let (frame, buffer) = (operator.frame(), &mut scratch.input);
+                    let input = match schedule.bands > 1 && frame.padding > 0 {
+                        true => readers[0].framed_band(cpu, images.start, &frame, buffer),
+                        false => readers[0]
+                            .images(images.clone())
+                            .framed(cpu, &frame, buffer),
+                    };
                     let mut context = Context {
                         cpu,
-                        parallel,
+                        parallel: schedule.leaves_threads(),
                         images,
-                        weights,
+                        weights: &setup.weights[step.weights.clone()],
+                        panels,
+                        epilogue,
                         scratch: &mut scratch.operator,
                     };
                     operator.forward(&mut context, input, output);
@@ -149,6 +164,9 @@ impl Ready {
                             index > 0,
                         );
                     }
+                    if let Some(epilogue) = epilogue {
+                        rework(cpu, epilogue, shape.channels, output);
+                    }
                 }
                 if measure {
                     sums.add(cpu, output, shape.channels, written.clone());
@@ -157,7 +175,7 @@ impl Ready {
             sums
         };
         let sums = output
-            .par_chunks_mut(self.schedule.share * shape.size())
+            .par_chunks_mut(schedule.share * shape.size())
             .zip(scratch)
             .enumerate()
             .map(work)
@@ -182,9 +200,10 @@ pub(super) fn train(setup: &Setup, input: &[f32]) -> (Vec<f32>, Vec<f32>, Tape) 
     let mut moments = vec![Moments::default(); program.maps.len()];
     let affines = setup.workspace.with_scratch(|scratch| {
         let run = |step: &Step| {
-            let ready = Ready::new(setup, step, |input| Statistics::Batch(&moments[input.map]));
-            let measure = program.maps[step.output].normalised;
-            let sums = ready.run(setup, step, &mut maps, scratch, measure);
+            let ready = Ready::new(setup, step, Direction::Forward, |input| {
+                Statistics::Batch(&moments[input.map])
+            });
+            let sums = ready.run(setup, step, &mut maps, scratch, None);
             moments[step.output].extend(&sums);
             setup.workspace.give(
                 ready
@@ -222,58 +241,4 @@ fn batch_statistics(setup: &Setup, moments: &[Moments]) -> Vec<f32> {
         }
     }
     statistics
-}
-
-/// A program made ready for inference on batches of one size, with its weights transformed and its
-/// BatchNorms folded.
-pub(super) struct Inference {
-    images: usize,
-    threads: usize,
-    steps: Vec<Ready>,
-}
-
-impl Inference {
-    pub fn new(setup: &Setup, statistics: &[f32]) -> Self {
-        let steps = setup
-            .program
-            .steps
-            .iter()
-            .map(|step| Ready::new(setup, step, |_| Statistics::Running(statistics)));
-        Self {
-            images: setup.images,
-            threads: rayon::current_num_threads(),
-            steps: steps.collect(),
-        }
-    }
-
-    pub fn suits(&self, images: usize) -> bool {
-        (self.images, self.threads) == (images, rayon::current_num_threads())
-    }
-
-    /// Hands the transformed weights' buffers on to a successor.
-    pub fn release(self, workspace: &Workspace) {
-        self.steps
-            .into_iter()
-            .filter_map(|step| step.operator)
-            .for_each(|mut operator| workspace.give(operator.release()));
-    }
-
-    pub fn run(&self, setup: &Setup, input: &[f32]) -> Vec<f32> {
-        let program = setup.program;
-        let mut maps = Maps::new(program, input, vec![]);
-        setup.workspace.with_scratch(|scratch| {
-            for (index, (step, ready)) in program.steps.iter().zip(&self.steps).enumerate() {
-                ready.run(setup, step, &mut maps, scratch, false);
-                for map in step
-                    .maps_read()
-                    .filter(|&map| program.maps[map].last_use == index && map != program.output)
-                {
-                    maps.release(map, setup.workspace);
-                }
-            }
-        });
-        let output = maps.get(program.output).to_vec();
-        maps.release(program.output, setup.workspace);
-        output
-    }
 }

@@ -9,8 +9,10 @@ pub(super) struct Frame {
     pub shape: Shape,
     /// The rectangle. Its `channels` are the values from one pixel to the next.
     pub outer: Shape,
-    /// The border above and to the left of the image.
+    /// The border to the left of the image.
     pub padding: usize,
+    /// The border above it.
+    pub top: usize,
     /// The value of the border.
     pub fill: f32,
 }
@@ -30,6 +32,7 @@ impl Frame {
             shape,
             outer,
             padding,
+            top: padding,
             fill: 0.0,
         }
     }
@@ -57,7 +60,7 @@ impl Frame {
         let mut from = 0;
         for image in 0..values.len() / self.outer.size() {
             for row in 0..self.shape.height {
-                let start = self.at(image, row + self.padding, self.padding);
+                let start = self.at(image, row + self.top, self.padding);
                 values[from..start].fill(self.fill);
                 from = start + self.shape.width * self.outer.channels;
             }
@@ -143,7 +146,7 @@ impl Iterator for Runs {
         let len = (self.lead * self.fold).min(self.line - self.column);
         let framed = self.frame.at(
             self.image,
-            self.row + self.frame.padding,
+            self.row + self.frame.top,
             self.column + self.frame.padding,
         );
         let run = Run {

@@ -8,16 +8,17 @@ use std::ops::Range;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::lookahead::{Cursor, Lookahead};
+use super::lookahead::Lookahead;
 use super::memory::{LINE, OperatorScratch};
-use super::simd::{Cpu, Lanes, Vector, kernel};
+use super::simd::{Cpu, Lanes, kernel};
+use super::tile::{Output, Tile, pace, tallest, widest};
 
 /// The rows of the right matrix that one pass covers.
-const DEPTH: usize = 256;
+pub(super) const DEPTH: usize = 256;
 /// The values of the right matrix that one pass covers: a quarter of a megabyte, for the L2 cache.
-const BLOCK: usize = 64 << 10;
+pub(super) const BLOCK: usize = 64 << 10;
 /// Products with fewer multiplications are not worth waking a thread for.
-const PARALLEL_WORK: usize = 200_000;
+pub(super) const PARALLEL_WORK: usize = 200_000;
 
 /// Where the rows, or the columns, of a matrix start.
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ pub(super) enum Axis<'a> {
 
 impl Axis<'_> {
     #[inline(always)]
-    fn at(self, index: usize) -> usize {
+    pub fn at(self, index: usize) -> usize {
         match self {
             Self::Stride(stride) => index * stride,
             Self::Table(table) => table[index] as usize,
@@ -44,7 +45,7 @@ impl Axis<'_> {
     }
 
     /// Whether `len` rows of `width` values are certain not to overlap.
-    fn is_disjoint(self, len: usize, width: usize) -> bool {
+    pub fn is_disjoint(self, len: usize, width: usize) -> bool {
         (1..len).all(|row| self.at(row) >= self.at(row - 1) + width)
     }
 }
@@ -75,7 +76,17 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    fn holds(self, rows: usize, columns: usize) -> bool {
+    /// Where some columns start, written to the front of `to`.
+    #[inline(always)]
+    pub fn offsets<'b>(self, columns: Range<usize>, to: &'b mut [usize]) -> &'b [usize] {
+        let to = &mut to[..columns.len()];
+        for (offset, column) in to.iter_mut().zip(columns) {
+            *offset = self.columns.at(column);
+        }
+        to
+    }
+
+    pub fn holds(self, rows: usize, columns: usize) -> bool {
         self.rows
             .reach(rows)
             .saturating_add(self.columns.reach(columns))
@@ -94,16 +105,6 @@ pub(super) struct Product<'a> {
     pub add: bool,
 }
 
-/// The output, which threads write in disjoint parts.
-#[derive(Clone, Copy)]
-struct Output<'a> {
-    values: *mut f32,
-    rows: Axis<'a>,
-}
-
-// SAFETY: `Product::write` gives threads disjoint blocks of rows that do not overlap.
-unsafe impl Sync for Output<'_> {}
-
 impl Product<'_> {
     /// Computes the product into the `rows` of `values`, on all threads if `parallel`.
     pub fn write(
@@ -121,16 +122,7 @@ impl Product<'_> {
         if m == 0 || k == 0 || n == 0 {
             return;
         }
-        // The unchecked accesses in `tile` rest on this.
-        assert!(
-            self.left.holds(m, k)
-                && self.right.holds(k, n)
-                && Matrix::new(values, rows).holds(m, n)
-        );
-        let output = &Output {
-            values: values.as_mut_ptr(),
-            rows,
-        };
+        let output = &Output::new(values, rows, self.left, self.size, None);
         let threads = rayon::current_num_threads();
         if !(parallel && threads > 1 && m * k * n >= PARALLEL_WORK && rows.is_disjoint(m, n)) {
             return block(
@@ -181,22 +173,17 @@ kernel! {
     fn block<S>(simd, product: &Product, output: &Output, part: [Range<usize>; 2], packed: &mut [f32], lookahead: &mut Lookahead) {
         let [rows, columns] = part;
         let k = product.size[1];
-        let panel = S::F32_LANES * if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
+        let panel = widest::<S>();
         let in_place = product.stride_in_place(rows.len(), S::F32_LANES);
         // A right matrix that is read just once streams best a few whole rows at a time.
         let streams = in_place.is_some() && rows.len() <= 8 && columns.len() > panel;
         let depth = k.div_ceil(k.div_ceil(if streams { 32 } else { DEPTH }));
         let span = if in_place.is_some() { columns.len() } else { BLOCK / depth / panel * panel };
-        let vectors = columns.len().min(panel).div_ceil(S::F32_LANES);
-        let tallest = if 9 * vectors < S::REGISTER_COUNT { 8 } else { 6 };
-        // About a cache line for each twelve cycles, which is what memory can deliver.
-        let pace = if vectors > 1 { LINE } else { LINE / 2 };
+        let (tallest, pace) = (tallest::<S>(columns.len().min(panel)), pace::<S>(columns.len()));
         let mut offsets = [0; DEPTH];
         for top in (0..k).step_by(depth) {
             let inner = top..k.min(top + depth);
-            for (offset, index) in offsets.iter_mut().zip(inner.clone()) {
-                *offset = product.left.columns.at(index);
-            }
+            let offsets = product.left.offsets(inner.clone(), &mut offsets);
             for left in columns.clone().step_by(span) {
                 let end = columns.end.min(left + span);
                 if in_place.is_none() {
@@ -216,13 +203,14 @@ kernel! {
                         };
                         let tile = Tile {
                             left: &product.left,
-                            offsets: &offsets[..inner.len()],
+                            offsets,
                             right,
                             stride,
                             output,
                             rows: row..row + height,
                             columns: first..first + width,
                             add: product.add || top > 0,
+                            epilogue: None,
                             ahead: lookahead.take(inner.len(), pace),
                         };
                         tile.compute(simd);
@@ -237,7 +225,13 @@ kernel! {
 
 /// Copies part of a matrix into rows of whole vectors.
 #[inline(always)]
-fn pack<S: Simd>(simd: S, from: Matrix, rows: Range<usize>, columns: Range<usize>, to: &mut [f32]) {
+pub(super) fn pack<S: Simd>(
+    simd: S,
+    from: Matrix,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    to: &mut [f32],
+) {
     let stride = columns.len().next_multiple_of(S::F32_LANES);
     if let Axis::Stride(1) = from.columns {
         let (whole, rest) = (columns.len() / S::F32_LANES, columns.len() % S::F32_LANES);
@@ -302,110 +296,6 @@ pub(super) fn transpose<S: Simd>(
         for row in top..rows.min(top + SIDE) {
             for column in done..columns {
                 to[column * stride + row] = from[starts(row) + column];
-            }
-        }
-    }
-}
-
-/// A part of the output that fits in registers.
-struct Tile<'a> {
-    left: &'a Matrix<'a>,
-    /// Where the columns of `left` are that this pass covers.
-    offsets: &'a [usize],
-    /// The matching rows of the right matrix, `stride` apart and padded to whole vectors.
-    right: &'a [f32],
-    stride: usize,
-    output: &'a Output<'a>,
-    rows: Range<usize>,
-    columns: Range<usize>,
-    add: bool,
-    /// Takes a step with each column of `left`.
-    ahead: Cursor,
-}
-
-impl Tile<'_> {
-    #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S) {
-        let wide = S::REGISTER_COUNT >= 32;
-        match self.columns.len().div_ceil(S::F32_LANES) {
-            4 if wide => self.with_width::<S, 4>(simd),
-            3 if wide => self.with_width::<S, 3>(simd),
-            2 => self.with_width::<S, 2>(simd),
-            _ => self.with_width::<S, 1>(simd),
-        }
-    }
-
-    #[inline(always)]
-    fn with_width<S: Simd, const WIDTH: usize>(&self, simd: S) {
-        match self.rows.len() {
-            1 => self.with_size::<S, 1, WIDTH>(simd),
-            2..=4 => self.with_size::<S, 4, WIDTH>(simd),
-            7.. if 9 * WIDTH < S::REGISTER_COUNT => self.with_size::<S, 8, WIDTH>(simd),
-            _ => self.with_size::<S, 6, WIDTH>(simd),
-        }
-    }
-
-    /// Spare rows repeat the last one and are not stored.
-    #[inline(always)]
-    #[allow(clippy::needless_range_loop)]
-    fn with_size<S: Simd, const HEIGHT: usize, const WIDTH: usize>(&self, simd: S) {
-        let lanes = S::F32_LANES;
-        assert!((self.offsets.len() - 1) * self.stride + WIDTH * lanes <= self.right.len());
-        let whole = Lanes::new(simd, 0, lanes);
-        let mut left = [self.left.values.as_ptr(); HEIGHT];
-        for row in 0..HEIGHT {
-            left[row] = left[row].wrapping_add(
-                self.left
-                    .rows
-                    .at((self.rows.start + row).min(self.rows.end - 1)),
-            );
-        }
-        let zero = Vector::splat(simd, 0.0);
-        let mut sums = [[zero; WIDTH]; HEIGHT];
-        let (mut right, mut ahead) = (self.right.as_ptr(), self.ahead);
-        for &offset in self.offsets {
-            ahead.step();
-            let mut factors = [zero; WIDTH];
-            for column in 0..WIDTH {
-                // SAFETY: the assertion above covers the last of these rows.
-                factors[column] = unsafe { whole.read(right.add(column * lanes)) };
-            }
-            for row in 0..HEIGHT {
-                // SAFETY: `Product::write` checked the largest row and column offsets.
-                let value = Vector::splat(simd, unsafe { *left[row].add(offset) });
-                for column in 0..WIDTH {
-                    sums[row][column] = value.mul_add(factors[column], sums[row][column]);
-                }
-            }
-            right = right.wrapping_add(self.stride);
-        }
-        let last = Lanes::new(simd, 0, self.columns.len() - (WIDTH - 1) * lanes);
-        // Written out, because a loop here would keep the sums in memory rather than in registers.
-        macro_rules! store {
-            ($($row:literal)*) => {$(
-                if $row < HEIGHT && $row < self.rows.len() {
-                    self.store(whole, last, $row, sums[$row % HEIGHT]);
-                }
-            )*};
-        }
-        store!(0 1 2 3 4 5 6 7);
-    }
-
-    #[inline(always)]
-    fn store<S: Simd, const WIDTH: usize>(
-        &self,
-        whole: Lanes<S>,
-        last: Lanes<S>,
-        row: usize,
-        sums: [Vector<S>; WIDTH],
-    ) {
-        let start = self.output.rows.at(self.rows.start + row) + self.columns.start;
-        for (column, sum) in sums.into_iter().enumerate() {
-            let part = if column + 1 == WIDTH { last } else { whole };
-            // SAFETY: `Product::write` checked the output's bounds, and this tile is ours.
-            unsafe {
-                let to = self.output.values.add(start + column * S::F32_LANES);
-                part.write(to, if self.add { part.read(to) + sum } else { sum });
             }
         }
     }

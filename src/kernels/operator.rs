@@ -5,12 +5,14 @@ use std::ops::Range;
 use super::conv::Conv;
 use super::depthwise::Depthwise;
 use super::elementwise::{Dropout, DropoutKeys, Sigmoid};
+use super::epilogue::Epilogue;
 use super::frame::Frame;
 use super::gemm::{Axis, Product};
 use super::memory::{Buffer, OperatorScratch, Workspace};
+use super::panels::{PanelProduct, packed_len};
 use super::pool::Pool;
 use super::program::{Operation, Program, Step};
-use super::schedule::Schedule;
+use super::schedule::{Schedule, least_rows};
 use super::simd::Cpu;
 use super::winograd::Winograd;
 
@@ -41,6 +43,14 @@ pub(super) trait Operator: Send + Sync {
     /// Turns that form into the gradient of the weights.
     fn finish(&self, _: Cpu, _gathered: &[f32], _gradient: &mut [f32]) {}
 
+    /// `[count, k, n]`: the k×n matrices of weights that `forward` multiplies by.
+    fn factors(&self) -> [usize; 3] {
+        [0; 3]
+    }
+
+    /// Writes those matrices as panels, for inference.
+    fn pack(&self, _: &Setup, _weights: &[f32], _panels: &mut [f32]) {}
+
     /// Gives up the buffer that holds the operator's rearranged weights.
     fn release(&mut self) -> Buffer {
         Buffer::default()
@@ -64,12 +74,42 @@ pub(super) struct Context<'a> {
     /// The chunk's place in the batch.
     pub images: Range<usize>,
     pub weights: &'a [f32],
+    /// In inference, what [`Operator::pack`] wrote.
+    pub panels: Option<&'a [f32]>,
+    /// In inference, what a convolution does to its results.
+    pub epilogue: Option<Epilogue<'a>>,
     pub scratch: &'a mut OperatorScratch,
 }
 
 impl Context<'_> {
     pub fn multiply(&mut self, product: Product, values: &mut [f32], rows: Axis) {
         product.write(self.cpu, self.parallel, values, rows, self.scratch);
+    }
+
+    /// The same, where the right matrix is the operator's factor of this number.
+    pub fn weigh(
+        &mut self,
+        product: Product,
+        factor: usize,
+        values: &mut [f32],
+        rows: Axis,
+        epilogue: Option<Epilogue>,
+    ) {
+        let Some(panels) = self.panels else {
+            return self.multiply(product, values, rows);
+        };
+        let Product {
+            left, size, add, ..
+        } = product;
+        let panels = &panels[factor * packed_len(size[1], size[2])..];
+        PanelProduct {
+            left,
+            panels,
+            size,
+            add,
+            epilogue,
+        }
+        .write(self, values, rows);
     }
 }
 
@@ -82,11 +122,13 @@ pub(super) struct Setup<'a> {
     /// One for each dropout layer in training, and none in inference.
     pub dropout: &'a [DropoutKeys],
     pub images: usize,
+    pub threads: usize,
     pub workspace: &'a Workspace,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
+    Inference,
     Forward,
     /// With whether the input's gradient is wanted.
     Backward(bool),
@@ -102,20 +144,37 @@ impl Setup<'_> {
         let (input, output) = (step.input.shape, self.program.maps[step.output].shape);
         let values = input.size() + output.pixels() * self.program.written(step).len();
         let weights = &self.weights[step.weights.clone()];
-        let mut schedule = Schedule::by_images(self.images, values, 1);
+        let (batch, shapes) = ([self.images, self.threads], [input, output]);
+        let shared = |schedule: Schedule, stride, work, least| match direction {
+            Direction::Inference => schedule.in_shared_bands(stride, shapes, work, least),
+            _ => schedule,
+        };
+        // Moving a value costs about as much as this many multiplications.
+        let moving = 8 * values;
+        let mut schedule = Schedule::by_images(batch, values, 1);
         let operator: Box<dyn Operator> = match step.operation {
             Operation::Conv(window) => {
                 // Enough rows in each product to pay for reading the weights.
                 let rows = input.channels.midpoint(output.channels).min(128);
+                let work = output.pixels() * weights.len();
                 if Winograd::suits(window, input, output, self.images) {
-                    let least = rows.div_ceil(Winograd::tiles(input));
-                    schedule = Schedule::of_product(self.images, values, 4 * weights.len(), least);
-                    Box::new(Winograd::new(self, [input, output], weights, direction))
+                    let (least, filters) =
+                        (rows.div_ceil(Winograd::tiles(input)), 4 * weights.len());
+                    schedule = Schedule::of_product(batch, values, filters, least);
+                    schedule = shared(schedule, 1, work, [4, 16 * least_rows(filters)]);
+                    let shapes = shapes.map(|shape| schedule.band(shape));
+                    Box::new(Winograd::new(self, shapes, weights, direction))
                 } else {
                     let least = (2 * rows).div_ceil(output.pixels());
-                    schedule = Schedule::of_product(self.images, values, weights.len(), least);
-                    schedule = schedule.in_bands(window, [input, output], rows / 2);
-                    let shapes = [input, output].map(|shape| schedule.band(shape));
+                    schedule = Schedule::of_product(batch, values, weights.len(), least);
+                    schedule = shared(
+                        schedule,
+                        window.stride,
+                        work,
+                        [1, least_rows(weights.len())],
+                    );
+                    schedule = schedule.in_bands(window, shapes, rows / 2);
+                    let shapes = shapes.map(|shape| schedule.band(shape));
                     Box::new(Conv::new(
                         self,
                         window,
@@ -127,7 +186,8 @@ impl Setup<'_> {
             }
             Operation::Depthwise { stride } => Box::new(Depthwise::new(stride, input, output)),
             Operation::MaxPool(window) | Operation::MeanPool(window) => {
-                schedule = schedule.in_bands(window, [input, output], 1);
+                schedule =
+                    shared(schedule, window.stride, moving, [1, 1]).in_bands(window, shapes, 1);
                 let pool = if matches!(step.operation, Operation::MaxPool(_)) {
                     Pool::max
                 } else {
@@ -136,11 +196,10 @@ impl Setup<'_> {
                 Box::new(pool(window, schedule.band(input), schedule.band(output)))
             }
             Operation::Sigmoid => Box::new(Sigmoid(input)),
-            Operation::Dropout { rate, index } => match self.dropout.get(index) {
-                Some(keys) => Box::new(Dropout::new(input, rate, keys.clone())),
-                None => return (None, schedule),
-            },
-            Operation::Sum { .. } => return (None, schedule),
+            Operation::Dropout { rate, index } => {
+                Box::new(Dropout::new(input, rate, self.dropout[index].clone()))
+            }
+            Operation::Sum { .. } => return (None, shared(schedule, 1, moving, [1, 1])),
         };
         (Some(operator), schedule)
     }

@@ -22,7 +22,7 @@ impl Activation {
 }
 
 /// Where a BatchNorm keeps its numbers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Norm {
     /// The offset of the scales in the weights. The shifts follow them.
     pub weights: usize,
@@ -31,7 +31,7 @@ pub(crate) struct Norm {
 }
 
 /// A map as a step reads it: `activation(norm(map + bias)) · gate`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Input {
     pub map: usize,
     /// The map's size, with the number of its leading channels that are read.
@@ -123,12 +123,22 @@ pub(crate) enum Operation {
     },
 }
 
+/// What a step does to its result in inference, before it writes it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Finish {
+    /// The bias, BatchNorm and activation.
+    pub own: Input,
+    /// A map that is added before the activation.
+    pub residual: Option<usize>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub input: Input,
     pub operation: Operation,
     pub weights: Range<usize>,
     pub output: usize,
+    pub finish: Option<Finish>,
 }
 
 impl Step {
@@ -140,9 +150,18 @@ impl Step {
         std::iter::once(&self.input).chain(other)
     }
 
+    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut Input> {
+        let other = match &mut self.operation {
+            Operation::Sum { other, .. } => other.as_mut(),
+            _ => None,
+        };
+        std::iter::once(&mut self.input).chain(other)
+    }
+
     pub fn maps_read(&self) -> impl Iterator<Item = usize> {
         self.inputs()
             .flat_map(|input| [Some(input.map), input.gate])
+            .chain([self.finish.and_then(|finish| finish.residual)])
             .flatten()
     }
 }

@@ -7,6 +7,7 @@ use super::memory::Buffer;
 use super::norm::Affine;
 use super::program::Input;
 use super::simd::{Cpu, Vector, for_lanes, kernel};
+use crate::data::Shape;
 
 /// An [`Input`] with its values.
 #[derive(Clone, Copy)]
@@ -106,13 +107,51 @@ impl<'a> Reader<'a> {
         read(cpu, self, frame, framed, false);
         framed
     }
+
+    /// One band of a lone image in `frame`, whose border above and below holds the neighbouring rows.
+    pub fn framed_band<'b>(
+        &self,
+        cpu: Cpu,
+        band: usize,
+        frame: &Frame,
+        scratch: &'b mut Buffer,
+    ) -> &'b [f32]
+    where
+        'a: 'b,
+    {
+        let shape = self.input.shape;
+        let (start, row) = (band * shape.height, shape.width * self.pitch);
+        let first = start.saturating_sub(frame.top);
+        let end = (start + frame.outer.height - frame.top).min(self.bands * shape.height);
+        let shape = Shape {
+            height: end - first,
+            ..shape
+        };
+        let rows = Self {
+            input: Input {
+                shape,
+                ..self.input
+            },
+            values: &self.values[first * row..end * row],
+            ..*self
+        };
+        let top = frame.top - (start - first);
+        rows.framed(
+            cpu,
+            &Frame {
+                shape,
+                top,
+                ..*frame
+            },
+            scratch,
+        )
+    }
 }
 
 kernel! {
     /// Writes, or adds, the images to the inside of `frame`.
     pub(super) fn read<S>(simd, reader: &Reader, frame: &Frame, to: &mut [f32], add: bool) {
         let ((runs, channels, [pitch, step]), activation) = (reader.runs(frame), reader.input.activation);
-        let (slope, cap) = (Vector::splat(simd, activation.slope), Vector::splat(simd, activation.cap));
         let lead = runs.lead;
         for run in runs {
             let (from, to) = (&reader.values[run.pixel * reader.pitch..], &mut to[run.framed..]);
@@ -129,7 +168,7 @@ kernel! {
                     from.prefetch(pixel + lead);
                     to.prefetch(pixel + lead);
                     let value = from.get(pixel).mul_add(scale, shift);
-                    to.put(pixel, cap.min(value.max(value * slope)) * gate, add);
+                    to.put(pixel, activation.apply(value) * gate, add);
                 }
             });
         }
@@ -163,7 +202,7 @@ kernel! {
                     let value = raw.mul_add(scale, shift);
                     let mut inner = outer;
                     if let Some(gate) = gate {
-                        gated = outer.mul_add(cap.min(value.max(value * slope)), gated);
+                        gated = outer.mul_add(activation.apply(value), gated);
                         inner = outer * gate;
                     }
                     let inner = value.if_above(zero, cap.if_above(value, inner, zero), inner * slope);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::gemm::PARALLEL_WORK;
 use super::program::Window;
 use crate::data::Shape;
 
@@ -18,6 +19,7 @@ const PARALLEL_VALUES: usize = 16 << 10;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Schedule {
     images: usize,
+    threads: usize,
     pub share: usize,
     pub chunk: usize,
     /// Each image is cut into this many bands of rows, and the other fields count a band as an image.
@@ -25,14 +27,12 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn by_images(images: usize, values: usize, least: usize) -> Self {
-        let threads = rayon::current_num_threads()
-            .min(images * values / PARALLEL_VALUES)
-            .max(1);
-        let share = images.div_ceil(threads);
+    pub fn by_images([images, threads]: [usize; 2], values: usize, least: usize) -> Self {
+        let share = images.div_ceil(threads.min(images * values / PARALLEL_VALUES).max(1));
         let chunks = share.div_ceil((CHUNK / values).max(least));
         Self {
             images,
+            threads,
             share,
             chunk: share.div_ceil(chunks),
             bands: 1,
@@ -40,14 +40,13 @@ impl Schedule {
     }
 
     /// Where the weights outweigh a thread's images, threads share the weights instead.
-    pub fn of_product(images: usize, values: usize, weights: usize, least: usize) -> Self {
-        let schedule = Self::by_images(images, values, least);
+    pub fn of_product(batch: [usize; 2], values: usize, weights: usize, least: usize) -> Self {
+        let schedule = Self::by_images(batch, values, least);
         match weights > CHUNK && weights > schedule.share * values {
             true => Self {
-                images,
-                share: images,
-                chunk: images,
-                bands: 1,
+                share: schedule.images,
+                chunk: schedule.images,
+                ..schedule
             },
             false => schedule,
         }
@@ -55,7 +54,8 @@ impl Schedule {
 
     /// Cuts images that are too large for a chunk into bands of at least `least` output pixels, if
     /// the rows of windows cover each input row exactly once.
-    pub fn in_bands(self, window: Window, [input, shape]: [Shape; 2], least: usize) -> Self {
+    pub fn in_bands(self, window: Window, shapes: [Shape; 2], least: usize) -> Self {
+        let [input, shape] = shapes.map(|shape| self.band(shape));
         if window.padding > 0
             || window.stride != window.height
             || input.height != shape.height * window.height
@@ -67,13 +67,47 @@ impl Schedule {
         let cuts =
             cuts.take_while(|bands| shape.pixels() / bands >= least && 2 * values / bands >= CHUNK);
         match cuts.last() {
-            Some(bands) if self.chunk == 1 && !self.is_single() => Self {
+            Some(bands) if self.chunk == 1 && !self.leaves_threads() => Self {
                 images: self.images * bands,
                 share: self.share * bands,
-                chunk: 1,
-                bands,
+                bands: self.bands * bands,
+                ..self
             },
             _ => self,
+        }
+    }
+
+    /// Gives each thread a band of a lone image, if the step's `work` in multiplications pays for it.
+    /// A band has a multiple of `unit` rows and at least `least` pixels of the output.
+    ///
+    /// Windows may reach into the next band, which only a forward pass can provide for.
+    pub fn in_shared_bands(
+        self,
+        stride: usize,
+        [input, output]: [Shape; 2],
+        work: usize,
+        [unit, least]: [usize; 2],
+    ) -> Self {
+        let fits = |&bands: &usize| {
+            output.height.is_multiple_of(bands * unit)
+                && output.pixels() / bands >= least
+                && 2 * work / bands >= PARALLEL_WORK
+        };
+        match (2..=self.threads).rfind(fits) {
+            Some(bands) if self.images == 1 && input.height == output.height * stride => Self {
+                images: bands,
+                bands,
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    /// The same cuts, for a batch that may be smaller.
+    pub fn up_to(self, images: usize) -> Self {
+        Self {
+            images: images * self.bands,
+            ..self
         }
     }
 
@@ -91,8 +125,8 @@ impl Schedule {
     }
 
     /// Whether one caller takes the whole batch, which leaves the other threads to its operator.
-    pub fn is_single(&self) -> bool {
-        self.share == self.images
+    pub fn leaves_threads(&self) -> bool {
+        self.threads > 1 && self.share == self.images
     }
 
     pub fn shares(&self) -> usize {
@@ -116,6 +150,11 @@ impl Schedule {
             (start..end, first + start..first + end)
         })
     }
+}
+
+/// The fewest rows of a product for which a thread does well to read all of so many weights.
+pub(super) fn least_rows(weights: usize) -> usize {
+    if weights > CHUNK { 32 } else { 8 }
 }
 
 /// Calls `work` on the numbered parts of `values`, on all threads if `parallel`.

@@ -7,10 +7,12 @@
 use pulp::Simd;
 
 use super::conv::transpose_matrix;
+use super::epilogue::{Epilogue, Terms};
 use super::frame::Frame;
 use super::gemm::{Axis, Matrix, Product};
 use super::memory::{Buffer, LINE, OperatorScratch};
 use super::operator::{Context, Direction, Gradients, Operator, Setup};
+use super::panels::{pack_panels, packed_len};
 use super::program::Window;
 use super::schedule::for_parts;
 use super::simd::{Cpu, Vector, for_lanes, kernel};
@@ -69,7 +71,8 @@ impl Tiles {
 
     /// The matrix of one point, a row a tile.
     fn matrix(self, values: &[f32], point: usize) -> Matrix<'_> {
-        Matrix::new(&values[point * self.point()..], Axis::Stride(self.pitch()))
+        let values = values.get(point * self.point()..).unwrap_or_default();
+        Matrix::new(values, Axis::Stride(self.pitch()))
     }
 }
 
@@ -77,6 +80,7 @@ pub(super) struct Winograd {
     input: Frame,
     output: Frame,
     /// A row for each input channel going forward, and for each output channel going backward.
+    /// Empty in inference, which has panels instead.
     filters: Buffer,
 }
 
@@ -105,28 +109,9 @@ impl Winograd {
             input.width.next_multiple_of(4) + 2,
             input.channels,
         );
-        let transform = |weights: &[f32], rows: usize, columns: usize| {
-            let tiles = Tiles { channels: columns };
-            let mut filters = setup.workspace.take(rows * tiles.pitch());
-            for_parts(
-                weights.len() > 1 << 16,
-                &mut filters,
-                tiles.pitch(),
-                |row, to| {
-                    filter_forward(
-                        setup.cpu,
-                        &weights[row * columns..],
-                        rows * columns,
-                        tiles,
-                        to,
-                    );
-                },
-            );
-            filters
-        };
         let filters = match direction {
-            Direction::Forward => transform(weights, input.channels, output.channels),
-            Direction::Backward(false) => Buffer::default(),
+            Direction::Forward => filters(setup, weights, input.channels, output.channels),
+            Direction::Inference | Direction::Backward(false) => Buffer::default(),
             Direction::Backward(true) => {
                 let (mut transposed, tap) =
                     (setup.workspace.take(weights.len()), weights.len() / 9);
@@ -143,7 +128,7 @@ impl Winograd {
                         );
                     },
                 );
-                let filters = transform(&transposed, output.channels, input.channels);
+                let filters = filters(setup, &transposed, output.channels, input.channels);
                 setup.workspace.give(transposed);
                 filters
             }
@@ -163,6 +148,27 @@ impl Winograd {
             channels: frame.shape.channels,
         })
     }
+}
+
+/// The transformed weights of a layer of `rows` inputs and `columns` outputs.
+fn filters(setup: &Setup, weights: &[f32], rows: usize, columns: usize) -> Buffer {
+    let tiles = Tiles { channels: columns };
+    let mut filters = setup.workspace.take(rows * tiles.pitch());
+    for_parts(
+        weights.len() > 1 << 16,
+        &mut filters,
+        tiles.pitch(),
+        |row, to| {
+            filter_forward(
+                setup.cpu,
+                &weights[row * columns..],
+                rows * columns,
+                tiles,
+                to,
+            );
+        },
+    );
+    filters
 }
 
 /// Transforms the images of a chunk to tiles.
@@ -187,9 +193,19 @@ fn to_tiles<'a>(
 
 /// Transforms the tiles of a chunk to images.
 fn to_images(context: &Context, kernel: Transform, frame: &Frame, from: &[f32], to: &mut [f32]) {
-    let (cpu, size) = (context.cpu, from.len() / context.images.len());
+    let (cpu, size, epilogue) = (
+        context.cpu,
+        from.len() / context.images.len(),
+        context.epilogue,
+    );
     for_parts(context.parallel, to, frame.outer.size(), |image, to| {
-        kernel(cpu, frame, &from[image * size..], to)
+        let tiles = &from[image * size..];
+        match epilogue {
+            Some(epilogue) => {
+                output_finished(cpu, frame, tiles, to, epilogue.skip(image * to.len()))
+            }
+            None => kernel(cpu, frame, tiles, to),
+        }
     });
 }
 
@@ -224,10 +240,12 @@ impl Operator for Winograd {
                     size: [tiles, ins.channels, outs.channels],
                     add: false,
                 };
-                context.multiply(
+                context.weigh(
                     product,
+                    point,
                     &mut products[point * outs.point()..],
                     Axis::Stride(outs.pitch()),
+                    None,
                 );
             }
             to_images(context, output_forward, &self.output, products, output);
@@ -288,6 +306,23 @@ impl Operator for Winograd {
                 to_images(context, input_backward, &self.input, input, gradient);
             }
         });
+    }
+
+    fn factors(&self) -> [usize; 3] {
+        [
+            POINTS,
+            self.input.shape.channels,
+            self.output.shape.channels,
+        ]
+    }
+
+    fn pack(&self, setup: &Setup, weights: &[f32], panels: &mut [f32]) {
+        let ([_, k, n], [_, outs]) = (self.factors(), self.layouts());
+        let filters = filters(setup, weights, k, n);
+        for (point, to) in panels.chunks_mut(packed_len(k, n)).enumerate() {
+            pack_panels(setup.cpu, outs.matrix(&filters, point), k, n, to);
+        }
+        setup.workspace.give(filters);
     }
 
     fn gathered(&self) -> Option<usize> {
@@ -364,7 +399,7 @@ kernel! {
         let layout = Tiles { channels: frame.shape.channels };
         for (tile, pixel, grid) in places(frame, 6) {
             let grid = Grid { rows: 6, columns: 6, ..grid };
-            transform(simd, &B_T, layout.channels, (&image[pixel..], grid), (&mut tiles[tile..], layout.grid()), false);
+            transform(simd, &B_T, layout.channels, (&image[pixel..], grid), (&mut tiles[tile..], layout.grid()), Store::Set);
         }
     }
 }
@@ -375,7 +410,7 @@ kernel! {
         image.fill(0.0);
         for (tile, pixel, grid) in places(frame, 6) {
             let grid = Grid { rows: 6, columns: 6, ..grid };
-            transform(simd, &const { turn(B_T) }, layout.channels, (&tiles[tile..], layout.grid()), (&mut image[pixel..], grid), true);
+            transform(simd, &const { turn(B_T) }, layout.channels, (&tiles[tile..], layout.grid()), (&mut image[pixel..], grid), Store::Add);
         }
     }
 }
@@ -384,7 +419,17 @@ kernel! {
     fn output_forward<S>(simd, frame: &Frame, tiles: &[f32], image: &mut [f32]) {
         let layout = Tiles { channels: frame.shape.channels };
         for (tile, pixel, grid) in places(frame, 4) {
-            transform(simd, &A_T, layout.channels, (&tiles[tile..], layout.grid()), (&mut image[pixel..], grid), false);
+            transform(simd, &A_T, layout.channels, (&tiles[tile..], layout.grid()), (&mut image[pixel..], grid), Store::Set);
+        }
+    }
+}
+
+kernel! {
+    fn output_finished<S>(simd, frame: &Frame, tiles: &[f32], image: &mut [f32], epilogue: Epilogue) {
+        let layout = Tiles { channels: frame.shape.channels };
+        for (tile, pixel, grid) in places(frame, 4) {
+            let store = Store::Finish(epilogue.skip(pixel));
+            transform(simd, &A_T, layout.channels, (&tiles[tile..], layout.grid()), (&mut image[pixel..], grid), store);
         }
     }
 }
@@ -393,7 +438,7 @@ kernel! {
     fn output_backward<S>(simd, frame: &Frame, image: &[f32], tiles: &mut [f32]) {
         let layout = Tiles { channels: frame.shape.channels };
         for (tile, pixel, grid) in places(frame, 4) {
-            transform(simd, &const { turn(A_T) }, layout.channels, (&image[pixel..], grid), (&mut tiles[tile..], layout.grid()), false);
+            transform(simd, &const { turn(A_T) }, layout.channels, (&image[pixel..], grid), (&mut tiles[tile..], layout.grid()), Store::Set);
         }
     }
 }
@@ -402,7 +447,7 @@ kernel! {
     /// Transforms one row of filters, whose taps lie `tap` values apart.
     fn filter_forward<S>(simd, weights: &[f32], tap: usize, layout: Tiles, to: &mut [f32]) {
         let grid = Grid { row: 3 * tap, column: tap, rows: 3, columns: 3 };
-        transform(simd, &G, layout.channels, (weights, grid), (to, layout.grid()), false);
+        transform(simd, &G, layout.channels, (weights, grid), (to, layout.grid()), Store::Set);
     }
 }
 
@@ -412,7 +457,7 @@ kernel! {
         let mut square = [0.0; 9 * LINE];
         let mut taps = taps;
         for first in (0..layout.channels).step_by(LINE) {
-            transform(simd, &const { turn(G) }, LINE, (&from[first..], layout.grid()), (&mut square, grid), false);
+            transform(simd, &const { turn(G) }, LINE, (&from[first..], layout.grid()), (&mut square, grid), Store::Set);
             for (tap, line) in taps.iter_mut().zip(square.as_chunks::<LINE>().0) {
                 match tap[first..].first_chunk_mut() {
                     Some(whole) => *whole = *line,
@@ -421,6 +466,14 @@ kernel! {
             }
         }
     }
+}
+
+/// How a transform's results are written.
+#[derive(Clone, Copy)]
+enum Store<'a> {
+    Set,
+    Add,
+    Finish(Epilogue<'a>),
 }
 
 /// Computes `M X Mᵀ` for each channel. What a grid lacks is read as 0, or not written.
@@ -432,7 +485,7 @@ fn transform<S: Simd, const I: usize, const O: usize>(
     channels: usize,
     (from, source): (&[f32], Grid),
     (to, target): (&mut [f32], Grid),
-    add: bool,
+    store: Store,
 ) {
     let zero = Vector::splat(simd, 0.0);
     for_lanes!(simd, channels, |lanes| {
@@ -456,10 +509,19 @@ fn transform<S: Simd, const I: usize, const O: usize>(
             if row < target.rows {
                 let mut strip =
                     lanes.strip_mut(&mut to[row * target.row..], target.column, target.columns);
+                let epilogue = match store {
+                    Store::Finish(epilogue) => Some(epilogue.skip(row * target.row)),
+                    _ => None,
+                };
+                let terms = Terms::new(epilogue, lanes, target.column, target.columns);
                 let values = multiply(matrix, half[row]);
                 for column in 0..O {
                     if column < target.columns {
-                        strip.put(column, values[column], add);
+                        strip.put(
+                            column,
+                            terms.apply(column, values[column]),
+                            matches!(store, Store::Add),
+                        );
                     }
                 }
             }

@@ -365,6 +365,7 @@ impl Compiler {
             operation,
             weights,
             output,
+            finish: None,
         };
         for map in step.maps_read() {
             self.program.maps[map].last_use = self.program.steps.len();

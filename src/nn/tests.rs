@@ -47,6 +47,21 @@ fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     .sqrt()
 }
 
+/// A network with no weight or statistic at its special initial value.
+fn disturbed(layers: &[Layer], shape: Shape, backend: &Backend, random: &mut Generator) -> Network {
+    let mut network = Network::new(layers.to_vec(), shape, backend, random).unwrap();
+    let len = network.cost().params as usize;
+    network.change_weights(|weights| {
+        weights * (backend.vector(noise(len, random)) * 0.5 + 1.0)
+            + backend.vector(noise(len, random)) * 0.02
+    });
+    network.statistics = network
+        .statistics
+        .take()
+        .map(|old| old.clone() + backend.vector(noise(old.dims()[0], random)) * 0.3);
+    network
+}
+
 /// A network's training output, input gradient, weight gradient, batch statistics and inference output.
 fn observe(
     layers: &[Layer],
@@ -59,16 +74,7 @@ fn observe(
         device.open().unwrap(),
         &mut generator(seed, "observe", images),
     );
-    let mut network = Network::new(layers.to_vec(), shape, &backend, random).unwrap();
-    let len = network.cost().params as usize;
-    network.change_weights(|weights| {
-        weights * (backend.vector(noise(len, random)) * 0.5 + 1.0)
-            + backend.vector(noise(len, random)) * 0.02
-    });
-    network.statistics = network
-        .statistics
-        .take()
-        .map(|old| old.clone() + backend.vector(noise(old.dims()[0], random)) * 0.3);
+    let network = disturbed(layers, shape, &backend, random);
     let input = backend.matrix(noise(images * shape.size(), random), shape.size()) * 4.0;
     let outer = backend.matrix(
         noise(images * network.output().size(), random),
@@ -279,6 +285,59 @@ fn kernels_agree_where_threads_share_the_weights_or_take_many_chunks() {
     for (layers, shape, batches) in cases {
         for (&images, threads) in batches.iter().flat_map(|images| [(images, 2), (images, 5)]) {
             assert_agrees(&layers, shape, images, threads, &kernel_devices());
+        }
+    }
+}
+
+#[test]
+fn inference_agrees_for_any_batch_and_any_number_of_threads() {
+    let blocks = [
+        crate::Architecture::ResNet { depth: 8 }.layers().unwrap(),
+        crate::Architecture::WideResNet {
+            depth: 10,
+            width: 2,
+        }
+        .layers()
+        .unwrap(),
+        vec![
+            Layer::conv(40, 5, 1),
+            Relu,
+            crate::slab_block(40),
+            Layer::max_pool(4),
+            Linear(150),
+        ],
+        vec![
+            Layer::conv(64, 7, 2),
+            Norm,
+            Relu,
+            MaxPool {
+                size: 3,
+                stride: 2,
+                padding: 1,
+            },
+        ],
+        every_layer(),
+    ];
+    for (case, layers) in blocks.into_iter().enumerate() {
+        let (shape, random) = (Shape::new(32, 32, 3), &mut generator(0, "inference", case));
+        let stock = disturbed(&layers, shape, &Device::Flex.open().unwrap(), random);
+        let input = noise(11 * shape.size(), random);
+        let predict = |network: &Network, images: usize| {
+            let input = input[..images * shape.size()].to_vec();
+            download(network.predict(network.backend.matrix(input, shape.size()))).unwrap()
+        };
+        let expected = predict(&stock, 11);
+        for (device, tolerance) in kernel_devices() {
+            // One network throughout, since it keeps what it prepared for the last batch.
+            let network = stock.on(&device.open().unwrap()).unwrap();
+            for (images, threads) in [(1, 2), (11, 2), (1, 4), (3, 4), (1, 3), (11, 1), (1, 1)] {
+                let found = with_threads(threads, || predict(&network, images)).unwrap();
+                let error = relative_error(&found, &expected[..found.len()]);
+                assert!(
+                    error < tolerance,
+                    "case {case}, {images} on {threads} of {device}: {error}"
+                );
+            }
         }
     }
 }
