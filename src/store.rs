@@ -21,7 +21,11 @@ const VERSION: u32 = 1;
 /// The metadata's only key. With several, their order and so the file's bytes would vary.
 const METADATA_KEY: &str = "sublearn";
 /// The only key of a JSON object that stands for an array, with the array's type.
-const ARRAY_KEYS: [(&str, Dtype); 2] = [("$f32", Dtype::F32), ("$u8", Dtype::U8)];
+const ARRAY_KEYS: [(&str, Dtype); 3] = [
+    ("$f32", Dtype::F32),
+    ("$u32", Dtype::U32),
+    ("$u8", Dtype::U8),
+];
 const BASE64: base64_simd::Base64 = base64_simd::STANDARD;
 
 type Arrays<'a> = BTreeMap<String, (Dtype, Cow<'a, [u8]>)>;
@@ -192,6 +196,10 @@ macro_rules! array {
 array! {
     /// For `#[serde(with = "crate::store::floats")]`: stores a `Vec<f32>` as a tensor of the file.
     floats, f32, "$f32"
+}
+array! {
+    /// The same for a `Vec<u32>`.
+    integers, u32, "$u32"
 }
 array! {
     /// The same for a `Vec<u8>`.

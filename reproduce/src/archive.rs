@@ -24,6 +24,7 @@ static REFERENCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/reference");
 pub const RUNS: &str = "runs";
 
 /// Test results: at most one summary for each source, cell and budget.
+#[derive(Default)]
 pub struct Archive {
     summaries: Vec<Summary>,
     /// Each timed figure's name, with its rows.
@@ -35,12 +36,14 @@ pub struct Archive {
 impl Archive {
     /// Reads the runs under `out`, and the accepted results in `reference` or else those built in.
     pub fn load(catalogue: &Catalogue, out: &Path, reference: Option<&Path>) -> Result<Self> {
-        let mut archive = Self {
-            summaries: Vec::new(),
-            timings: Vec::new(),
-            unreadable: 0,
-        };
+        let mut archive = Self::accepted(catalogue, reference)?;
         archive.read(catalogue, Folder::Disk(&out.join(RUNS)), Source::Run)?;
+        Ok(archive)
+    }
+
+    /// The accepted results alone.
+    pub fn accepted(catalogue: &Catalogue, reference: Option<&Path>) -> Result<Self> {
+        let mut archive = Self::default();
         archive.read(
             catalogue,
             Folder::or_embedded(reference, &REFERENCE)?,

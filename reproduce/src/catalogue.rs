@@ -122,6 +122,19 @@ pub struct Method {
     part: Part,
 }
 
+impl Method {
+    /// The method whose score the report subtracts from this one's.
+    pub fn partner(&self) -> Option<&str> {
+        let viewed = self.model_of.as_ref().map(|view| &view.method);
+        (self
+            .paired_with
+            .as_ref()
+            .or(viewed)
+            .or(self.features_of.as_ref()))
+        .map(String::as_str)
+    }
+}
+
 /// The layers of one file, and the parts or methods that lie under them.
 #[derive(Deserialize)]
 struct Part {
@@ -246,6 +259,10 @@ impl Catalogue {
             }
         }
         for (name, user) in &self.methods {
+            ensure!(
+                !self.parts.contains_key(name),
+                "{name} is both a method and a part"
+            );
             self.layers(name)?;
             user.paired_with.as_deref().map(method).transpose()?;
             let model_of = user.model_of.as_ref().map(|view| &view.method);
@@ -261,7 +278,7 @@ impl Catalogue {
         Ok(self)
     }
 
-    /// The layers of a method or part, with those that it extends first. A part hides a method of its name.
+    /// The layers of a method or part, with those that it extends first.
     pub fn layers(&self, method: &str) -> Result<Vec<&Layers>> {
         self.unfold(
             &self.methods[method].part,

@@ -64,6 +64,12 @@ pub enum Command {
         #[arg(value_name = "SELECTOR")]
         selectors: Vec<Selector>,
     },
+    /// Fill the tables and pictures of README.md and docs/findings.md from the accepted results
+    Publish {
+        /// Write nothing, and fail if a page is out of date
+        #[arg(long)]
+        check: bool,
+    },
     /// Try the papers' methods on your own images or table
     Compare(CompareArgs),
     /// Print a saved model's predictions as CSV: item,label,probability

@@ -61,6 +61,7 @@ fn execute(Cli { command, folders }: Cli) -> anyhow::Result<()> {
         Command::List => commands::list(catalogue, &folders),
         Command::Report => commands::report(catalogue, &folders, |_| true),
         Command::Check { selectors } => commands::check(catalogue, &folders, &selectors),
+        Command::Publish { check } => commands::publish(catalogue, &folders, check),
         Command::Accept { selectors } => commands::accept(catalogue, &folders, &selectors),
     }
 }

@@ -8,7 +8,9 @@ use data_fetch::{Part, Store};
 use indicatif::DecimalBytes;
 use sublearn::{Calibration, Estimate, Pipeline, Shape, Workload};
 
-use crate::catalogue::Setting;
+use crate::budget::Budget;
+use crate::catalogue::{Catalogue, Setting};
+use crate::cell::Cell;
 use crate::record::Scoring;
 use crate::runner::{Data, Job, Run, Runner};
 use crate::terminal;
@@ -46,6 +48,14 @@ pub fn plan<'a>(
         }
     }
     planned.sort_by(|a, b| a.seconds().total_cmp(&b.seconds()));
+    for at in 0..planned.len() {
+        if planned[..at]
+            .iter()
+            .any(|earlier| earlier.run.is_twin_of(&planned[at].run))
+        {
+            planned[at].estimate.seconds = 0.0;
+        }
+    }
     Ok(planned)
 }
 
@@ -68,6 +78,13 @@ pub fn estimate(job: &Job, store: &Store, calibration: Calibration) -> Result<Es
         .min(params.train_images.unwrap_or(usize::MAX));
     workload.test = workload.test.min(params.test_images.unwrap_or(usize::MAX));
     Ok(Pipeline::params(params.front, params.classifier).estimate(workload, calibration)?)
+}
+
+/// One seed of a cell on the machine for which times are modelled, so that it is the same everywhere.
+pub fn modelled(catalogue: &Catalogue, cell: &Cell, budget: Budget) -> Result<Estimate> {
+    let jobs = Job::plan(catalogue, &[cell], budget, &[])?;
+    // Only the store's list of data sets is read.
+    estimate(&jobs[0], &Store::new(""), Calibration::MODELLED)
 }
 
 fn workload(setting: &Setting, store: &Store) -> Result<Workload> {

@@ -63,15 +63,24 @@ pub fn work(
             run.job.budget,
             run.seed
         ));
-        let finished = match &cached {
-            Ok(finished) => run.tidy().map(|()| finished.clone())?,
-            Err(_) if estimate.bytes > machine::memory() as f64 => {
+        let twins = planned.iter().map(|other| &other.run);
+        let mut twins = twins.filter(|other| cached.is_err() && run.is_twin_of(other));
+        let adopted = twins.find_map(|twin| Some((&twin.job.cell, run.adopt(twin)?)));
+        let finished = match (&cached, adopted) {
+            (Ok(finished), _) => run.tidy().map(|()| finished.clone())?,
+            (_, Some((twin, finished))) => {
+                terminal::note(format_args!(
+                    "    its recipe is that of {twin}, whose model it shares"
+                ));
+                finished
+            }
+            _ if estimate.bytes > machine::memory() as f64 => {
                 let [needed, there] = [estimate.bytes as u64, machine::memory()].map(DecimalBytes);
                 run.execute(Err(anyhow!(
                     "it is refused: it needs about {needed} of memory, and this machine has {there}"
                 )))?
             }
-            Err(_) => {
+            _ => {
                 loaded.take_if(|(name, _)| **name != run.job.setting.data);
                 let (_, data) = loaded.get_or_insert_with(|| {
                     (

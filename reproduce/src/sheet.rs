@@ -3,9 +3,9 @@
 use crate::archive::Archive;
 use crate::catalogue::{Catalogue, Method, Setting, Table};
 use crate::cell::Cell;
-use crate::record::Record;
 use crate::reported::{Metric, Reported};
 use crate::summary::{Source, Spread, Summary};
+use crate::units::signed;
 use crate::verdict::{Verdict, tolerance};
 
 pub struct Sheet<'a> {
@@ -84,18 +84,15 @@ impl<'a> Sheet<'a> {
                 .filter(|number| Cell::new(&number.setting, &number.method) == *cell)
                 .collect(),
             results: archive.results(cell),
-            partner: catalogue.methods[&cell.method]
-                .paired_with
-                .as_ref()
-                .map(|other| {
-                    (
-                        &catalogue.methods[other],
-                        archive.results(&Cell {
-                            method: other.clone(),
-                            ..cell.clone()
-                        }),
-                    )
-                }),
+            partner: catalogue.methods[&cell.method].partner().map(|other| {
+                (
+                    &catalogue.methods[other],
+                    archive.results(&Cell {
+                        method: other.into(),
+                        ..cell.clone()
+                    }),
+                )
+            }),
             is_among_settings: table
                 .cells
                 .iter()
@@ -162,25 +159,11 @@ impl<'a> Entry<'a> {
         let other = results
             .iter()
             .find(|other| other.budget() == result.budget())?;
-        let difference = |own: &Record| {
-            let twin = other.records.iter().find(|twin| twin.seed == own.seed)?;
-            Some(
-                self.score.orient(own.measurement()?.accuracy)
-                    - self.score.orient(twin.measurement()?.accuracy),
-            )
-        };
-        let differences = Vec::from_iter(result.records.iter().filter_map(difference));
-        let spread = (!differences.is_empty()).then(|| Spread::of(&differences))?;
-        let sign = if spread.mean < 0.0 { '−' } else { '+' };
-        Some(format!(
-            "{sign}{} against {}",
-            Spread {
-                mean: spread.mean.abs(),
-                ..spread
-            }
-            .percent(),
-            method.title
-        ))
+        let gains = result.gains_over(other);
+        let Spread { mean, std } = (!gains.is_empty()).then(|| Spread::of(&gains))?;
+        let difference = signed(self.score.orient(mean) - self.score.orient(0.0));
+        let spread = std.map(|std| format!(" ± {std:.2}")).unwrap_or_default();
+        Some(format!("{difference}{spread} against {}", method.title))
     }
 
     /// How far the score may fall short of the paper's, in points.

@@ -96,6 +96,15 @@ impl Summary {
         self.spread(|measurement| measurement.accuracy)
     }
 
+    /// The accuracy minus another result's, for each seed that both ran.
+    pub fn gains_over(&self, other: &Self) -> Vec<f64> {
+        let gain = |own: &Record| {
+            let twin = other.records.iter().find(|twin| twin.seed == own.seed)?;
+            Some(own.measurement()?.accuracy - twin.measurement()?.accuracy)
+        };
+        self.records.iter().filter_map(gain).collect()
+    }
+
     /// The mean time of one seed.
     pub fn seconds(&self) -> Option<f64> {
         Some(self.spread(|measurement| measurement.seconds)?.mean)

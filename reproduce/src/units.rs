@@ -25,6 +25,11 @@ pub fn grouped(count: u64) -> String {
     }
 }
 
+/// A difference in points: `+0.31`, `−1.20`.
+pub fn signed(points: f64) -> String {
+    format!("{points:+.2}").replace('-', "−")
+}
+
 /// A length of time: `4.2 s`, `3.5 min`, `2.1 h`.
 pub fn duration(seconds: f64) -> String {
     match seconds {

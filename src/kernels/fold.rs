@@ -3,17 +3,22 @@
 //! What all readers of a map would do to it moves into the [`Finish`] of the step that writes it,
 //! and so does a sum that follows. Most steps can then read their input where it lies.
 
-use super::program::{Activation, Finish, Input, Operation, Program};
+use super::program::{Activation, Finish, Input, Operation, Program, Window};
 
 pub(super) fn fold(program: &Program) -> Program {
     let mut program = program.clone();
     for step in &mut program.steps {
-        if let Operation::Dropout { .. } = step.operation {
-            step.operation = Operation::Sum {
+        step.operation = match step.operation {
+            Operation::Dropout { .. } => Operation::Sum {
                 other: None,
                 first: 0,
-            };
-        }
+            },
+            // With one channel it is a dense convolution, which can take several pixels at a time.
+            Operation::Depthwise { stride } if step.input.shape.channels == 1 => {
+                Operation::Conv(Window::square(3, stride, 1))
+            }
+            operation => operation,
+        };
     }
     let mut at = 0;
     while at < program.steps.len() {

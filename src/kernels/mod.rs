@@ -27,6 +27,7 @@ pub(crate) mod hop_winograd;
 mod inference;
 mod lookahead;
 mod memory;
+mod narrow;
 mod norm;
 mod operator;
 mod panels;

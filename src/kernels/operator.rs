@@ -9,6 +9,7 @@ use super::epilogue::Epilogue;
 use super::frame::Frame;
 use super::gemm::{Axis, Product};
 use super::memory::{Buffer, OperatorScratch, Workspace};
+use super::narrow::Narrow;
 use super::panels::{PanelProduct, packed_len};
 use super::pool::Pool;
 use super::program::{Operation, Program, Step};
@@ -175,13 +176,18 @@ impl Setup<'_> {
                     );
                     schedule = schedule.in_bands(window, shapes, rows / 2);
                     let shapes = shapes.map(|shape| schedule.band(shape));
-                    Box::new(Conv::new(
-                        self,
-                        window,
-                        shapes,
-                        weights,
-                        (&schedule, direction),
-                    ))
+                    match (direction == Direction::Inference)
+                        .then(|| Narrow::new(window, shapes, schedule.chunk))
+                    {
+                        Some(Some(narrow)) => Box::new(narrow),
+                        _ => Box::new(Conv::new(
+                            self,
+                            window,
+                            shapes,
+                            weights,
+                            (&schedule, direction),
+                        )),
+                    }
                 }
             }
             Operation::Depthwise { stride } => Box::new(Depthwise::new(stride, input, output)),

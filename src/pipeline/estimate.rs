@@ -73,6 +73,12 @@ pub struct Calibration {
 }
 
 impl Calibration {
+    /// The machine for which times are modelled: two cores of an AMD EPYC (Zen 5).
+    pub const MODELLED: Self = Self {
+        cpu: 1.0,
+        device: 1.0,
+    };
+
     /// Trains a small network, for about half a second on each of the CPU and `device`.
     pub fn measure(device: Device) -> Result<Self> {
         let (shape, architecture, samples) = (

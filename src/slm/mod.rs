@@ -3,6 +3,7 @@
 mod ensemble;
 mod params;
 mod search;
+mod stored;
 mod swarm;
 mod tree;
 

@@ -2,7 +2,6 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Search, SlmParams, swarm};
 use crate::data::Features;
@@ -19,7 +18,7 @@ const SHORTLIST: f64 = 0.1;
 const MAX_TIES: usize = 64;
 
 /// Samples with `Σ weight·x[feature] > threshold` are on its upper side.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Plane {
     pub terms: Vec<(usize, f32)>,
     pub threshold: f32,

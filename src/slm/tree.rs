@@ -2,7 +2,6 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::SlmParams;
 use super::search::{self, Plane};
@@ -12,14 +11,14 @@ use crate::dft::Target;
 use crate::random::generator;
 use crate::sp::Outline;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Node {
     /// The class frequencies, or one number.
-    value: Vec<f32>,
-    samples: usize,
-    planes: Vec<Plane>,
+    pub value: Vec<f32>,
+    pub samples: usize,
+    pub planes: Vec<Plane>,
     /// Each cell that held training samples, by its sides of the planes as bits.
-    children: Vec<(usize, Node)>,
+    pub children: Vec<(usize, Node)>,
 }
 
 impl Node {

@@ -116,3 +116,26 @@ fn regression_follows_a_plane_whatever_its_offset_and_ensembles_do_better() -> R
     );
     Ok(())
 }
+
+#[test]
+fn a_forest_of_many_nodes_keeps_them_out_of_the_header_of_its_file() -> Result<()> {
+    let (train, folder) = (points(2000, 0), tempfile::tempdir().unwrap());
+    let noise = Labels::numbered((0..2000).map(|row| row % 3).collect(), 3)?;
+    let (forest, path) = (
+        Slm::forest().fit(&train, &noise)?,
+        folder.path().join("forest"),
+    );
+    save(&forest, &path)?;
+    let bytes = std::fs::read(&path).unwrap();
+    let header = u64::from_le_bytes(bytes[..8].try_into().unwrap());
+    assert!(
+        20 * header < bytes.len() as u64,
+        "{header} of {}",
+        bytes.len()
+    );
+    assert_eq!(
+        load::<Slm>(&path)?.predict(&train)?,
+        forest.predict(&train)?
+    );
+    Ok(())
+}

@@ -18,14 +18,19 @@ use crate::{terminal, timing};
 /// Where the accepted results are, seen from the repository's root.
 const REFERENCE: &str = "reproduce/reference";
 
-pub fn accept(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) -> Result<()> {
-    let selection = Selection::new(catalogue, selectors)?;
+/// The folder of accepted results on disk.
+pub fn reference(folders: &Folders) -> Result<&Path> {
     let reference = folders.reference.as_deref().unwrap_or(Path::new(REFERENCE));
     let is_there = folders.reference.is_some() || reference.is_dir();
     ensure!(
         is_there,
         "there is no folder {REFERENCE} here; run this from the repository's root, or give --reference DIR"
     );
+    Ok(reference)
+}
+
+pub fn accept(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) -> Result<()> {
+    let (selection, reference) = (Selection::new(catalogue, selectors)?, reference(folders)?);
     let archive = Archive::load(catalogue, &folders.out, None)?;
     let mut accepted = 0;
     for result in archive
@@ -69,7 +74,7 @@ pub fn accept(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) 
     );
     if folders.reference.is_none() {
         terminal::print(format_args!(
-            "Commit {REFERENCE}. The next build embeds it."
+            "Run `reproduce publish`, and commit {REFERENCE}. The next build embeds it."
         ));
     }
     Ok(())

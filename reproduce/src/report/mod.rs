@@ -1,6 +1,7 @@
 //! Everything that `--out` gets besides records and models.
 
 mod csv;
+pub mod excerpt;
 mod figures;
 mod page;
 mod plates;
@@ -36,7 +37,7 @@ pub fn write(catalogue: &Catalogue, folders: &Folders) -> Result<(Archive, PathB
                 drawing.figure.svg(),
             )?;
         }
-        sections.push(section::section(sheet, &figures));
+        sections.push(section::section(catalogue, sheet, &figures));
     }
     for plate in &catalogue.figures {
         let drawn = plates::draw(catalogue, &archive, plate)?;

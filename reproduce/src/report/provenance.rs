@@ -1,15 +1,20 @@
 //! The part of the page that says how a result was made, and how to make it again.
 
+use indicatif::DecimalBytes;
 use maud::{Markup, html};
 
 use super::text::describe_run;
+use crate::budget::Budget;
+use crate::catalogue::{Catalogue, Table};
 use crate::escape::shell;
+use crate::plan;
 use crate::sheet::Entry;
 use crate::summary::{Source, Summary};
 use crate::units::{duration, grouped};
 
 /// A cell's description and departures, and the command and details of each of its results.
-pub fn cell(table: &str, entry: &Entry) -> Markup {
+pub fn cell(catalogue: &Catalogue, table: &Table, entry: &Entry) -> Markup {
+    let (is_paper, table) = (table.source.is_some(), &table.name);
     html! {
         article.cell {
             div {
@@ -35,7 +40,26 @@ pub fn cell(table: &str, entry: &Entry) -> Markup {
                         (facts(other))
                     }
                 }
+                @if is_paper { (full_protocol(catalogue, table, entry)) }
             }
+        }
+    }
+}
+
+/// The cost and the command of the paper's protocol, for a cell that has not been run with it.
+fn full_protocol(catalogue: &Catalogue, table: &str, entry: &Entry) -> Markup {
+    let is_run = entry
+        .results
+        .iter()
+        .any(|result| result.budget() == Budget::Paper);
+    let is_wanted = !is_run && entry.cell.changes.is_empty() && entry.method.model_of.is_none();
+    html! {
+        @if let Some(Ok(cost)) = is_wanted.then(|| plan::modelled(catalogue, entry.cell, Budget::Paper)) {
+            p.muted {
+                "Not run with the paper’s protocol, which would take up to about " (duration(cost.seconds))
+                " on two cores of an AMD Zen 5, and " (DecimalBytes(cost.bytes as u64)) ":"
+            }
+            pre { "reproduce run " (shell(&format!("{table}/{}", entry.cell))) " --budget paper" }
         }
     }
 }

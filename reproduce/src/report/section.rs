@@ -7,14 +7,14 @@ use super::figures::{Drawing, Figures};
 use super::provenance;
 use super::text::describe_run;
 use crate::budget::Budget;
-use crate::catalogue::Convention;
+use crate::catalogue::{Catalogue, Convention};
 use crate::reported::Metric;
 use crate::sheet::{Entry, Sheet};
 use crate::summary::{Spread, Summary};
-use crate::units::{grouped, short};
+use crate::units::{grouped, short, signed};
 use crate::verdict::Verdict;
 
-pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
+pub fn section(catalogue: &Catalogue, sheet: &Sheet, figures: &Figures) -> Markup {
     let is_paper = sheet.table.source.is_some();
     html! {
         section id=(sheet.table.name) {
@@ -45,7 +45,7 @@ pub fn section(sheet: &Sheet, figures: &Figures) -> Markup {
             (gallery("Grown trees", &figures.trees, "wide",
                 "Each node shows the share of the training images that reaches it, and a bar for the share of each class."))
             (folded(if is_paper { "Recipes, and where they depart from the paper" } else { "Recipes" }, sheet.entries.len(), html! {
-                @for entry in &sheet.entries { (provenance::cell(&sheet.table.name, entry)) }
+                @for entry in &sheet.entries { (provenance::cell(catalogue, sheet.table, entry)) }
             }))
         }
     }
@@ -104,7 +104,7 @@ fn score_row(entry: &Entry, result: Option<&Summary>, is_first: bool, is_paper: 
             @if is_paper {
                 td.number.optional {
                     @if let Some((measured, reported)) = score.comparable.zip(score.reported) {
-                        (format!("{:+.2}", measured - reported).replace('-', "−"))
+                        (signed(measured - reported))
                     }
                 }
                 td {

@@ -59,6 +59,26 @@ impl Run<'_> {
         }
     }
 
+    /// Whether another cell's run trains and scores the very same model.
+    pub fn is_twin_of(&self, other: &Run) -> bool {
+        let views = |run: &Run| Vec::from_iter(run.job.views.iter().map(|view| view.1));
+        self.job.cell != other.job.cell
+            && (self.seed, &self.experiment) == (other.seed, &other.experiment)
+            && views(other).starts_with(&views(self))
+            && other.model_path().is_some()
+    }
+
+    /// Takes the model and the measurements of a twin, if that has finished.
+    pub fn adopt(&self, twin: &Run) -> Option<Vec<Record>> {
+        let twins = self.job.cells().zip(twin.cached(false).ok()?);
+        let records = Vec::from_iter(twins.map(|(cell, twin)| Record {
+            machine: twin.machine,
+            ..self.record(cell, twin.outcome)
+        }));
+        let pipeline = Pipeline::load(twin.model_path()?).ok()?;
+        self.save(&pipeline, &records).ok().map(|()| records)
+    }
+
     /// Notes that the run has been asked for, so that `check` misses it if it never finishes.
     pub fn announce(&self) -> Result<()> {
         let announce = |cell: &Cell| {

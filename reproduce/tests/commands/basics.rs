@@ -86,6 +86,60 @@ fn a_finished_run_is_cached_until_its_recipe_or_seed_changes() {
 }
 
 #[test]
+fn cells_with_one_recipe_share_one_model() {
+    let folder = Folder::new();
+    let both = "run demo/*/lenet5 demo/*/lenet5-lsop --set epochs=2 --set head=linear";
+    assert_eq!(
+        folder
+            .run(both, true)
+            .matches("whose model it shares")
+            .count(),
+        1
+    );
+    let rows = folder.rows("demo", "accuracy");
+    assert_eq!(
+        [&rows[0]["measured"], &rows[0]["seconds"]],
+        [&rows[1]["measured"], &rows[1]["seconds"]]
+    );
+    assert_eq!(folder.run(both, true).matches("cached").count(), 2);
+}
+
+#[test]
+fn publish_fills_the_pages_and_its_check_sees_a_stale_one() {
+    let folder = Folder::new();
+    let block = |request| format!("Prose.\n<!-- results: {request} -->\n<!-- end -->\n");
+    fs::create_dir(folder.path("docs")).unwrap();
+    fs::write(folder.path("README.md"), block("verdicts")).unwrap();
+    fs::write(
+        folder.path("docs/findings.md"),
+        block("scores quick cifar10+/resnet110-lsop"),
+    )
+    .unwrap();
+    assert!(
+        folder
+            .run("publish --check", false)
+            .contains("README.md differs")
+    );
+    folder.run("publish", true);
+    folder.run("publish --check", true);
+    assert!(
+        folder
+            .read("README.md")
+            .contains("| LSOP | 0 | 0 | 0 | 0 | 0 | 78 |")
+    );
+    assert!(
+        folder.read("docs/findings.md").contains("| – (94.88) |"),
+        "errors become accuracies"
+    );
+    fs::write(folder.path("README.md"), block("scores quick mnist/lenet")).unwrap();
+    assert!(
+        folder
+            .run("publish", false)
+            .contains("no setting or method lenet")
+    );
+}
+
+#[test]
 fn check_passes_an_accepted_run_and_fails_a_regression() {
     let folder = Folder::new();
     assert!(folder.run("check", false).contains("nothing to check"));
