@@ -78,7 +78,7 @@ impl<'a> Matrix<'a> {
 
     /// Where some columns start, written to the front of `to`.
     #[inline(always)]
-    pub fn offsets<'b>(self, columns: Range<usize>, to: &'b mut [usize]) -> &'b [usize] {
+    pub fn offsets(self, columns: Range<usize>, to: &mut [usize]) -> &[usize] {
         let to = &mut to[..columns.len()];
         for (offset, column) in to.iter_mut().zip(columns) {
             *offset = self.columns.at(column);

@@ -40,6 +40,7 @@ pub(crate) mod simd;
 mod tile;
 mod update;
 mod winograd;
+mod winograd_transforms;
 
 #[cfg(feature = "cuda")]
 pub(crate) use cuda::find_cuda;

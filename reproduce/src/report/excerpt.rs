@@ -58,7 +58,6 @@ impl<'a> Excerpts<'a> {
             ["scores", budget, cells] => self.scores(&self.grid(budget, cells)?),
             ["sizes", budget, cells] => self.sizes(&self.grid(budget, cells)?),
             ["gains", budget, cells] => self.gains(&self.grid(budget, cells)?)?,
-            ["timings", figure] => self.timings(figure)?,
             ["picture", file, ref names @ ..] => return self.picture(file, names),
             _ => bail!("there is no such request"),
         };
@@ -198,14 +197,9 @@ impl<'a> Excerpts<'a> {
             let measured = result
                 .and_then(Summary::accuracy)
                 .map_or("–".into(), Spread::percent);
-            let mark = if result.is_some_and(|result| result.first().substitute) {
-                "†"
-            } else {
-                ""
-            };
             let reported = entry.compare(entry.score, None).reported;
             let reported = reported.map(|percent| format!(" ({:.2})", entry.score.orient(percent)));
-            Some(measured + mark + &reported.unwrap_or_default())
+            Some(measured + mark(result) + &reported.unwrap_or_default())
         };
         let row = |&method: &_| {
             let scores = grid
@@ -288,8 +282,10 @@ impl<'a> Excerpts<'a> {
                 counted(all.len(), "pair", "pairs")
             );
             let title = format!(
-                "{} minus {}",
-                method.title, self.catalogue.methods[partner].title
+                "{} minus {}{}",
+                method.title,
+                self.catalogue.methods[partner].title,
+                mark(self.result(grid, grid.settings[0], name))
             );
             Ok([title]
                 .into_iter()
@@ -302,31 +298,6 @@ impl<'a> Excerpts<'a> {
         Ok(table(
             heading,
             grid.methods.iter().map(row).collect::<Result<Vec<_>>>()?,
-        ))
-    }
-
-    /// A timed figure's seconds: a row for each size, and a column for each head.
-    fn timings(&self, figure: &str) -> Result<String> {
-        let (.., timings) = self
-            .archive
-            .timings(figure)
-            .context("that figure has no accepted timings")?;
-        let sizes =
-            || timings.chunk_by(|a, b| (a.features, a.dimension) == (b.features, b.dimension));
-        let heads = sizes().take(1).flatten().map(|timing| timing.head.clone());
-        let rows = sizes().map(|size| {
-            let seconds = size.iter().map(|timing| format!("{:.2}", timing.seconds));
-            [format!("{}, {}", size[0].features, size[0].dimension)]
-                .into_iter()
-                .chain(seconds)
-                .collect()
-        });
-        Ok(table(
-            ["Features, dimension".into()]
-                .into_iter()
-                .chain(heads)
-                .collect(),
-            rows,
         ))
     }
 
@@ -357,6 +328,15 @@ impl<'a> Excerpts<'a> {
             text: format!("![{}]({file})\n", escape::markdown(&titles.join(". "))),
             picture: Some((file.into(), Figure::beside(&figures).svg().into())),
         })
+    }
+}
+
+/// The sign of a substitute model.
+fn mark(result: Option<&Summary>) -> &'static str {
+    if result.is_some_and(|result| result.first().substitute) {
+        "†"
+    } else {
+        ""
     }
 }
 
