@@ -71,7 +71,7 @@ impl Planned<'_> {
 }
 
 /// One seed of a job.
-pub fn estimate(job: &Job, store: &Store, calibration: Calibration) -> Result<Estimate> {
+fn estimate(job: &Job, store: &Store, calibration: Calibration) -> Result<Estimate> {
     let (params, mut workload) = (job.recipe.config.params()?, workload(job.setting, store)?);
     workload.train = workload
         .train
@@ -82,9 +82,26 @@ pub fn estimate(job: &Job, store: &Store, calibration: Calibration) -> Result<Es
 
 /// One seed of a cell on the machine for which times are modelled, so that it is the same everywhere.
 pub fn modelled(catalogue: &Catalogue, cell: &Cell, budget: Budget) -> Result<Estimate> {
-    let jobs = Job::plan(catalogue, &[cell], budget, &[])?;
     // Only the store's list of data sets is read.
-    estimate(&jobs[0], &Store::new(""), Calibration::MODELLED)
+    estimate_cell(
+        catalogue,
+        cell,
+        budget,
+        &Store::new(""),
+        Calibration::MODELLED,
+    )
+}
+
+/// One seed of a cell, with its changes.
+pub fn estimate_cell(
+    catalogue: &Catalogue,
+    cell: &Cell,
+    budget: Budget,
+    store: &Store,
+    calibration: Calibration,
+) -> Result<Estimate> {
+    let jobs = Job::plan(catalogue, &[cell], budget, &cell.changes)?;
+    estimate(&jobs[0], store, calibration)
 }
 
 fn workload(setting: &Setting, store: &Store) -> Result<Workload> {

@@ -1,6 +1,7 @@
 //! A table's results beside the paper's numbers. Every output format draws on this.
 
 use crate::archive::Archive;
+use crate::budget::Budget;
 use crate::catalogue::{Catalogue, Method, Setting, Table};
 use crate::cell::Cell;
 use crate::reported::{Metric, Reported};
@@ -130,6 +131,10 @@ impl<'a> Sheet<'a> {
 impl<'a> Entry<'a> {
     pub fn result(&self) -> Option<&'a Summary> {
         self.results.first().copied()
+    }
+
+    pub fn has_result_at(&self, budget: Budget) -> bool {
+        self.results.iter().any(|result| result.budget() == budget)
     }
 
     /// Whether the paper has this cell.

@@ -8,7 +8,6 @@ use sublearn::{Calibration, Device};
 use crate::budget::Budget;
 use crate::catalogue::Catalogue;
 use crate::cli::Folders;
-use crate::runner::Job;
 use crate::sheet::{Entry, Sheet};
 use crate::summary::Source;
 use crate::units::duration;
@@ -24,8 +23,8 @@ pub fn list(catalogue: &Catalogue, folders: &Folders) -> Result<()> {
     for sheet in Sheet::all(catalogue, &archive) {
         for entry in &sheet.entries {
             let cost = |budget| {
-                let jobs = Job::plan(catalogue, &[entry.cell], budget, &entry.cell.changes).ok()?;
-                let estimate = plan::estimate(&jobs[0], &store, calibration).ok()?;
+                let estimate =
+                    plan::estimate_cell(catalogue, entry.cell, budget, &store, calibration).ok()?;
                 Some(format!(
                     "{}, {}",
                     duration(estimate.seconds),

@@ -155,13 +155,8 @@ impl<'a> Excerpts<'a> {
     /// The time that each table's missing cells would take at `paper`.
     fn estimates(&self) -> Result<String> {
         let row = |sheet: &Sheet| {
-            let is_missing = |entry: &&Entry| {
-                entry.is_reported()
-                    && entry
-                        .results
-                        .iter()
-                        .all(|result| result.budget() != Budget::Paper)
-            };
+            let is_missing =
+                |entry: &&Entry| entry.is_reported() && !entry.has_result_at(Budget::Paper);
             let seconds = |entry: &Entry| {
                 Ok(plan::modelled(self.catalogue, entry.cell, Budget::Paper)?.seconds)
             };

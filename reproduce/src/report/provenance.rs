@@ -48,10 +48,7 @@ pub fn cell(catalogue: &Catalogue, table: &Table, entry: &Entry) -> Markup {
 
 /// The cost and the command of the paper's protocol, for a cell that has not been run with it.
 fn full_protocol(catalogue: &Catalogue, table: &str, entry: &Entry) -> Markup {
-    let is_run = entry
-        .results
-        .iter()
-        .any(|result| result.budget() == Budget::Paper);
+    let is_run = entry.has_result_at(Budget::Paper);
     let is_wanted = !is_run && entry.cell.changes.is_empty() && entry.method.model_of.is_none();
     html! {
         @if let Some(Ok(cost)) = is_wanted.then(|| plan::modelled(catalogue, entry.cell, Budget::Paper)) {
