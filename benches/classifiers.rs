@@ -30,15 +30,11 @@ fn time_classifier(
     run: impl Fn(&Features, &Labels, &Features) -> Result<Predictions>,
 ) -> Outcome<f64> {
     let Dataset { train, test, .. } = Dataset::load("fashion-mnist")?;
-    let (train, test) = (
-        train.select(&Vec::from_iter(0..count))?,
-        test.select(&Vec::from_iter(0..count / 5))?,
-    );
-    let (known, unknown, once) = (
-        train.images.to_features(),
-        test.images.to_features(),
-        Once::new(),
-    );
+    let train = train.select(&Vec::from_iter(0..count))?;
+    let test = test.select(&Vec::from_iter(0..count / 5))?;
+    let known = train.images.to_features();
+    let unknown = test.images.to_features();
+    let once = Once::new();
     repeat(|| {
         let accuracy = run(&known, &train.labels, &unknown)?.accuracy(&test.labels)?;
         once.call_once(|| eprintln!("{case}: sublearn scores {accuracy:.2}%"));

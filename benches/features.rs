@@ -108,10 +108,8 @@ fn run(case: &str) -> Outcome<(Meter, Features)> {
     let first = |count| (0..count).collect::<Vec<_>>();
     match *work {
         Work::PixelHop(train, test) => {
-            let (train, test) = (
-                data.train.images.select(&first(train))?,
-                data.test.images.select(&first(test))?,
-            );
+            let train = data.train.images.select(&first(train))?;
+            let test = data.test.images.select(&first(test))?;
             let all = Images::new(train.shape(), [train.pixels(), test.pixels()].concat())?;
             report(|meter| {
                 let hops = meter.measure(0, || PixelHopPlusPlus::params().fit(&train))?;

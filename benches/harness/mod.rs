@@ -25,8 +25,9 @@ pub fn main(
     names: Vec<String>,
     time: impl Fn(&str, &Options) -> Outcome<(f64, Option<f64>)> + Sync,
 ) -> Outcome<()> {
-    let (mut cases, mut threads, mut options) =
-        (vec![], rayon::current_num_threads(), Options::default());
+    let mut cases = vec![];
+    let mut threads = rayon::current_num_threads();
+    let mut options = Options::default();
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         match argument.as_str() {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, de};
 use sublearn::Inference;
 
-use crate::cell::Cell;
+use crate::cell::{self, Cell};
 use crate::files::Folder;
 use crate::layers::Layers;
 use crate::reported::Reported;
@@ -353,17 +353,15 @@ fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
 fn cells<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Cell>, D::Error> {
     let mut cells: Vec<Cell> = vec![];
     for text in Vec::<String>::deserialize(deserializer)? {
-        let (settings, methods) = text.split_once('/').ok_or_else(|| {
-            de::Error::custom(format_args!("expected SETTING/METHOD, found {text}"))
-        })?;
-        for setting in settings.split(',') {
+        let (settings, methods) = cell::grid(&text).map_err(de::Error::custom)?;
+        for setting in settings {
             let at = cells
                 .iter()
                 .rposition(|cell| cell.setting == setting)
                 .map_or(cells.len(), |last| last + 1);
             cells.splice(
                 at..at,
-                methods.split(',').map(|method| Cell::new(setting, method)),
+                methods.iter().map(|method| Cell::new(setting, method)),
             );
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::files::digest;
@@ -51,6 +52,14 @@ impl Cell {
     pub fn folder(&self) -> PathBuf {
         [self.setting.clone(), self.file_name()].iter().collect()
     }
+}
+
+/// The names on each side of `SETTINGS/METHODS`.
+pub fn grid(text: &str) -> Result<(Vec<&str>, Vec<&str>)> {
+    let (settings, methods) = text
+        .split_once('/')
+        .with_context(|| format!("expected SETTINGS/METHODS, found {text}"))?;
+    Ok((settings.split(',').collect(), methods.split(',').collect()))
 }
 
 impl fmt::Display for Cell {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use data_fetch::{Part, Store};
 use indicatif::DecimalBytes;
-use sublearn::{Calibration, Estimate, Pipeline, Shape, Workload};
+use sublearn::{Calibration, Device, Estimate, Pipeline, Shape, Workload};
 
 use crate::budget::Budget;
 use crate::catalogue::{Catalogue, Setting};
@@ -15,6 +15,9 @@ use crate::record::Scoring;
 use crate::runner::{Data, Job, Run, Runner};
 use crate::terminal;
 use crate::units::{counted, duration};
+
+/// For less work than so many seconds, measuring the machine would add much of the wait.
+const WORTH_CALIBRATING: f64 = 20.0;
 
 pub struct Planned<'a> {
     pub run: Run<'a>,
@@ -29,23 +32,24 @@ pub fn plan<'a>(
     jobs: &'a [Job],
     seeds: RangeInclusive<u64>,
 ) -> Result<Vec<Planned<'a>>> {
-    // A plan can be made for a device that only the cluster has.
-    let device = runner
-        .device
-        .check()
-        .map_or(sublearn::Device::Cpu, |()| runner.device);
-    let (calibration, mut planned) = (Calibration::measure(device)?, vec![]);
+    let mut planned = vec![];
     for job in jobs {
-        // A recipe that cannot be estimated fails with a better message when it runs.
-        let estimate = estimate(job, &runner.store, calibration).unwrap_or_default();
         for seed in seeds.clone() {
             let run = Run::new(runner, job, seed)?;
             planned.push(Planned {
                 reason: run.cached(false).err(),
                 run,
-                estimate,
+                estimate: Estimate::default(),
             });
         }
+    }
+    if fill_estimates(&mut planned, &runner.store, Calibration::MODELLED) > WORTH_CALIBRATING {
+        // A plan can be made for a device that only the cluster has.
+        let device = runner
+            .device
+            .check()
+            .map_or(Device::Cpu, |()| runner.device);
+        fill_estimates(&mut planned, &runner.store, Calibration::measure(device)?);
     }
     planned.sort_by(|a, b| a.seconds().total_cmp(&b.seconds()));
     for at in 0..planned.len() {
@@ -57,6 +61,16 @@ pub fn plan<'a>(
         }
     }
     Ok(planned)
+}
+
+/// Estimates each run, and gives the time that is still to be spent on all.
+fn fill_estimates(planned: &mut [Planned], store: &Store, calibration: Calibration) -> f64 {
+    for seeds in planned.chunk_by_mut(|one, next| one.run.job.cell == next.run.job.cell) {
+        // A recipe that cannot be estimated fails with a better message when it runs.
+        let estimate = estimate(seeds[0].run.job, store, calibration).unwrap_or_default();
+        seeds.iter_mut().for_each(|seed| seed.estimate = estimate);
+    }
+    planned.iter().map(Planned::seconds).sum()
 }
 
 impl Planned<'_> {
@@ -139,13 +153,11 @@ pub fn print(planned: &[Planned]) {
                    estimate,
                    reason,
                }: &Planned| {
-        let (cost, state) = (
-            [
-                duration(estimate.seconds),
-                DecimalBytes(estimate.bytes as u64).to_string(),
-            ],
-            reason.as_deref().unwrap_or("cached"),
-        );
+        let cost = [
+            duration(estimate.seconds),
+            DecimalBytes(estimate.bytes as u64).to_string(),
+        ];
+        let state = reason.as_deref().unwrap_or("cached");
         let [seconds, memory] = cost;
         [
             run.job.cell.to_string(),

@@ -45,12 +45,10 @@ pub fn work(
             continue;
         };
         passed_over = 0;
-        let (cached, left) = (
-            run.cached(true),
-            queue
-                .iter()
-                .fold(next.seconds(), |left, planned| left + planned.seconds()),
-        );
+        let cached = run.cached(true);
+        let left = queue
+            .iter()
+            .fold(next.seconds(), |left, planned| left + planned.seconds());
         let state = cached.as_ref().map_or_else(
             |reason| format!("{reason}; about {} left in all", duration(left)),
             |_| "cached".into(),

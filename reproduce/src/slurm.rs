@@ -46,10 +46,8 @@ pub fn submit(
             run.seed
         ));
     }
-    let (common, folder) = (
-        common(runner, folders, arguments)?,
-        absolute(runner.out)?.join("slurm"),
-    );
+    let common = common(runner, folders, arguments)?;
+    let folder = absolute(runner.out)?.join("slurm");
     let mut arrays = vec![];
     for tasks in tasks.chunks(ARRAY_SIZE) {
         let cases: String = tasks

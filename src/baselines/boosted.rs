@@ -250,8 +250,12 @@ impl BoostedTrees {
             .model
             .as_ref()
             .ok_or_else(|| Error::invalid("classes of boosted trees to export", "at least 2", 1))?;
-        let (mut roots, mut features, mut children, mut thresholds, mut values, mut depths) =
-            (vec![], vec![], [vec![], vec![]], vec![], vec![], vec![]);
+        let mut roots = vec![];
+        let mut features = vec![];
+        let mut children = [vec![], vec![]];
+        let mut thresholds = vec![];
+        let mut values = vec![];
+        let mut depths = vec![];
         for (tree, weight) in model.trees().iter().zip(model.tree_weights()) {
             let root = features.len();
             roots.push(root as i64);
@@ -279,10 +283,8 @@ impl BoostedTrees {
             .map(|table| graph.integers(&[table.len()], table));
         let [thresholds, values] =
             [thresholds, values].map(|table| graph.floats(&[table.len()], &table));
-        let (roots, column) = (
-            graph.integers(&[roots.len()], roots),
-            graph.pick(rows, 1, &[0]),
-        );
+        let roots = graph.integers(&[roots.len()], roots);
+        let column = graph.pick(rows, 1, &[0]);
         let samples = graph.op("Shape", &[column]);
         let mut nodes = graph.op("Expand", &[roots, samples]);
         for _ in 0..depths.into_iter().max().unwrap_or(0) {
@@ -333,24 +335,29 @@ impl fmt::Debug for BoostedTrees {
 #[derive(Clone)]
 struct Model(BoostedModel);
 
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Tensor(#[serde(with = "crate::store::bytes")] Vec<u8>),
+    /// As format 1 has it, in the file's header.
+    Base64(String),
+}
+
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let bytes = self
-            .0
-            .encode(ModelFormat::Binary)
-            .map_err(ser::Error::custom)?;
-        base64_simd::STANDARD
-            .encode_to_string(bytes)
-            .serialize(serializer)
+        let bytes = self.0.encode(ModelFormat::Binary);
+        Stored::Tensor(bytes.map_err(ser::Error::custom)?).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let bytes = base64_simd::STANDARD
-            .decode_to_vec(text)
-            .map_err(de::Error::custom)?;
+        let bytes = match Stored::deserialize(deserializer)? {
+            Stored::Tensor(bytes) => bytes,
+            Stored::Base64(text) => base64_simd::STANDARD
+                .decode_to_vec(text)
+                .map_err(de::Error::custom)?,
+        };
         BoostedModel::decode(bytes, ModelFormat::Binary)
             .map(Self)
             .map_err(de::Error::custom)

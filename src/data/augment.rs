@@ -90,10 +90,8 @@ impl View {
     }
 
     pub fn render(self, image: &[u8], shape: Shape, to: &mut [u8]) {
-        let (line, moved) = (
-            shape.width * shape.channels,
-            self.right.unsigned_abs() * shape.channels,
-        );
+        let line = shape.width * shape.channels;
+        let moved = self.right.unsigned_abs() * shape.channels;
         let (from_left, to_left) = if self.right < 0 {
             (moved, 0)
         } else {
@@ -130,10 +128,8 @@ impl Images {
             "at least their own and at most 4096",
             side,
         )?;
-        let (padded, line) = (
-            Shape::new(side, side, shape.channels),
-            shape.width * shape.channels,
-        );
+        let padded = Shape::new(side, side, shape.channels);
+        let line = shape.width * shape.channels;
         let corner = ((side - shape.height) / 2 * side + (side - shape.width) / 2) * shape.channels;
         let mut pixels = vec![0; self.len() * padded.size()];
         for (to, from) in pixels

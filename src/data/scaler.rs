@@ -134,10 +134,8 @@ fn moments<T: Copy + Into<f64>>(
     shape: Shape,
     rows: &[usize],
 ) -> std::vec::IntoIter<(f64, f64)> {
-    let (line, count) = (
-        shape.width * shape.channels,
-        (rows.len() * shape.pixels()) as f64,
-    );
+    let line = shape.width * shape.channels;
+    let count = (rows.len() * shape.pixels()) as f64;
     let sample = |row: usize| &values[row * shape.size()..][..shape.size()];
     let pivot: Vec<f64> = (0..line)
         .map(|at| sample(rows[0])[at % shape.channels].into())

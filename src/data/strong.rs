@@ -47,10 +47,8 @@ fn apply(operation: usize, image: &mut [u8], shape: Shape, generator: &mut Gener
         7 => enhance(image, vec![0.0; image.len()]),
         8 => enhance(image, smoothed(image, shape)),
         9 => {
-            let ((sin, cos), (cx, cy)) = (
-                (sign * DEGREES).to_radians().sin_cos(),
-                (width / 2.0, height / 2.0),
-            );
+            let (sin, cos) = (sign * DEGREES).to_radians().sin_cos();
+            let (cx, cy) = (width / 2.0, height / 2.0);
             warp(image, shape, |x, y| {
                 (
                     cx + cos * (x - cx) - sin * (y - cy),
@@ -114,10 +112,8 @@ fn greys(image: &[u8], shape: Shape) -> impl Iterator<Item = f32> {
 
 /// A 3×3 mean in which the centre counts fivefold. The border stays.
 fn smoothed(image: &[u8], shape: Shape) -> Vec<f32> {
-    let (mut smooth, line) = (
-        Vec::from_iter(image.iter().copied().map(f32::from)),
-        shape.width * shape.channels,
-    );
+    let mut smooth = Vec::from_iter(image.iter().copied().map(f32::from));
+    let line = shape.width * shape.channels;
     for y in 1..shape.height - 1 {
         for (at, value) in smooth
             .iter_mut()

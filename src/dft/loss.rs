@@ -32,10 +32,8 @@ impl Target<'_> {
                 hessians,
                 lambda,
             } => {
-                let (rows, all) = (
-                    Vec::from_iter(0..gradients.len()),
-                    (sum(gradients), sum(hessians)),
-                );
+                let rows = Vec::from_iter(0..gradients.len());
+                let all = (sum(gradients), sum(hessians));
                 best_cuts(table, bins, |splits| {
                     let sums =
                         |values: &[f32]| splits.right_sums(&rows, |row| values[row]).into_iter();

@@ -135,10 +135,8 @@ impl Graph {
                 ..Attribute::default()
             },
         };
-        let (output, inputs) = (
-            self.next(),
-            inputs.iter().map(|input| input.name()).collect(),
-        );
+        let output = self.next();
+        let inputs = inputs.iter().map(|input| input.name()).collect();
         self.graph.nodes.push(Node {
             inputs,
             output: output.name(),

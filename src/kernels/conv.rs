@@ -72,9 +72,7 @@ impl Conv {
             ),
         };
         let run = taps.width * input.channels;
-        let patch: Vec<u32> = (0..taps.height)
-            .flat_map(|row| (0..run).map(move |at| (row * frame.row() + at) as u32))
-            .collect();
+        let patch = frame.patch(taps.height, run);
         // Adding to memory that was just written at another alignment stalls the processor. Such
         // patches are taken column by column, so that those of one tile do not overlap.
         let straddles =

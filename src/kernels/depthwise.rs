@@ -150,22 +150,18 @@ fn convolve_rows<S: Simd>(
     output: &mut [f32],
     epilogue: Option<Epilogue>,
 ) {
-    let (
-        Shape {
-            height,
-            width,
-            channels,
-        },
-        zero,
-    ) = (layer.output, Vector::splat(simd, 0.0));
+    let Shape {
+        height,
+        width,
+        channels,
+    } = layer.output;
+    let zero = Vector::splat(simd, 0.0);
     for (line, output) in (first..).zip(output.chunks_mut(width * channels)) {
         let (image, row) = (&input[line / height * layer.input.size()..], line % height);
         let epilogue = epilogue.map(|epilogue| epilogue.skip(line * width * channels));
         for_lanes!(simd, channels, |lanes| {
-            let (taps, rows) = (
-                taps(lanes, weights),
-                layer.rows(lanes, image, layer.input, row * layer.stride),
-            );
+            let taps = taps(lanes, weights);
+            let rows = layer.rows(lanes, image, layer.input, row * layer.stride);
             let terms = Terms::new(epilogue, lanes, channels, width);
             let mut output = lanes.strip_mut(output, channels, width);
             let mut window = [
@@ -281,10 +277,8 @@ impl<S: Simd> RowPass<'_, S> {
             let inner = self.send(self.input.get(at), outer, 1, links);
             self.inner.set(at, inner);
             if at + 1 < self.input.len() {
-                let (value, next) = (
-                    self.input.get(at + 1),
-                    column(&self.outer, at / 2 + 1, self.zero),
-                );
+                let value = self.input.get(at + 1);
+                let next = column(&self.outer, at / 2 + 1, self.zero);
                 let inner = self.send(value, outer, 2, links) + self.send(value, next, 0, links);
                 self.inner.set(at + 1, inner);
                 outer = next;

@@ -73,10 +73,8 @@ impl<'a, S: Simd> Terms<'a, S> {
 impl Activation {
     #[inline(always)]
     pub(super) fn apply<S: Simd>(self, value: Vector<S>) -> Vector<S> {
-        let (slope, cap) = (
-            Vector::splat(value.0, self.slope),
-            Vector::splat(value.0, self.cap),
-        );
+        let slope = Vector::splat(value.0, self.slope);
+        let cap = Vector::splat(value.0, self.cap);
         cap.min(value.max(value * slope))
     }
 }

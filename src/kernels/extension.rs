@@ -76,10 +76,8 @@ impl Fused for Flex {
         second: FlexTensor,
         function: Arc<dyn Function>,
     ) -> FlexTensor {
-        let (count, inputs) = (
-            input.layout().shape()[0],
-            [input, first, second].map(|input| input.to_contiguous()),
-        );
+        let count = input.layout().shape()[0];
+        let inputs = [input, first, second].map(|input| input.to_contiguous());
         rows(
             function.forward(inputs.each_ref().map(values), count),
             count,
@@ -122,14 +120,10 @@ impl Backward<Flex, 3> for CallBackward {
         gradients: &mut Gradients,
         _: &mut Checkpointer,
     ) {
-        let ((inputs, function), outer) = (
-            operation.state,
-            gradients.consume::<Flex>(&operation.node).to_contiguous(),
-        );
-        let (count, wants_input) = (
-            inputs[0].layout().shape()[0],
-            operation.parents[0].is_some(),
-        );
+        let (inputs, function) = operation.state;
+        let outer = gradients.consume::<Flex>(&operation.node).to_contiguous();
+        let count = inputs[0].layout().shape()[0];
+        let wants_input = operation.parents[0].is_some();
         let found = function.backward(
             inputs.each_ref().map(values),
             count,

@@ -98,11 +98,9 @@ impl Ready {
         scratch: &mut [Scratch],
         panels: Option<&[f32]>,
     ) -> Vec<Sums> {
-        let (cpu, shape, written) = (
-            setup.cpu,
-            setup.program.maps[step.output].shape,
-            setup.program.written(step),
-        );
+        let cpu = setup.cpu;
+        let shape = setup.program.maps[step.output].shape;
+        let written = setup.program.written(step);
         let mut output = std::mem::take(&mut maps.buffers[step.output]);
         if output.is_empty() {
             output = setup.workspace.take(setup.images * shape.size());

@@ -52,6 +52,12 @@ impl Frame {
         ((image * self.outer.height + row) * self.outer.width + column) * self.outer.channels
     }
 
+    /// The offsets from a patch's corner of its `rows` rows of `run` values.
+    pub fn patch(&self, rows: usize, run: usize) -> Vec<u32> {
+        let row = |row: usize| (0..run).map(move |at| (row * self.row() + at) as u32);
+        (0..rows).flat_map(row).collect()
+    }
+
     /// Fills everything but the images themselves.
     pub fn fill_border(&self, values: &mut [f32]) {
         if !self.has_border() {

@@ -136,23 +136,12 @@ impl Product<'_> {
         }
         // Splitting the columns first lets each thread pack a different part of the right matrix.
         let width = n.div_ceil(threads).next_multiple_of(4 * LINE);
-        let across = n.div_ceil(width);
-        let height = m.div_ceil(threads / across);
-        scratch
-            .packed
-            .resize(BLOCK * across * m.div_ceil(height))
-            .par_chunks_mut(BLOCK)
-            .enumerate()
+        let parts = shares([m, n], width);
+        let packed = scratch.packed.resize(BLOCK * parts.len());
+        parts
+            .zip(packed.par_chunks_mut(BLOCK))
             .for_each(|(part, packed)| {
-                let (top, left) = (part / across * height, part % across * width);
-                block(
-                    cpu,
-                    self,
-                    output,
-                    [top..m.min(top + height), left..n.min(left + width)],
-                    packed,
-                    &mut Lookahead::default(),
-                );
+                block(cpu, self, output, part, packed, &mut Lookahead::default());
             });
     }
 
@@ -166,6 +155,20 @@ impl Product<'_> {
             aligned && self.size[2] <= 4 * LINE && (stride <= 4 * LINE || stride / LINE % 2 == 1);
         (self.size[2].is_multiple_of(lanes) && (rows <= 8 || stays_cached)).then_some(stride)
     }
+}
+
+/// Each thread's rows and columns of an m×n output, where a thread takes `width` columns.
+pub(super) fn shares(
+    [m, n]: [usize; 2],
+    width: usize,
+) -> impl IndexedParallelIterator<Item = [Range<usize>; 2]> {
+    let across = n.div_ceil(width);
+    let height = m.div_ceil(rayon::current_num_threads() / across);
+    let share = move |index: usize| {
+        let (top, left) = (index / across * height, index % across * width);
+        [top..m.min(top + height), left..n.min(left + width)]
+    };
+    (0..across * m.div_ceil(height)).into_par_iter().map(share)
 }
 
 kernel! {

@@ -190,10 +190,8 @@ fn pool_row<S: Simd, const ABSOLUTE: bool>(
 ) {
     let (zero, lowest) = (Vector::splat(simd, 0.0), Vector::splat(simd, f32::MIN));
     // A row outside the map is replaced by a repeat of its neighbour, and a floor of zero.
-    let (top, bottom) = (
-        (2 * row).saturating_sub(pool.overlapping.into()),
-        (2 * row + 1).min(pool.height - 1),
-    );
+    let top = (2 * row).saturating_sub(pool.overlapping.into());
+    let bottom = (2 * row + 1).min(pool.height - 1);
     let floor = if pool.overlapping && bottom - top < 2 {
         zero
     } else {

@@ -129,8 +129,8 @@ fn pool_row<S: Simd, const F: usize>(
                 }
             }
             let at = (filter * height + row) * width + column;
-            let (mut upper, mut lower) =
-                (block[0][0].max(block[1][0]), block[0][1].max(block[1][1]));
+            let mut upper = block[0][0].max(block[1][0]);
+            let mut lower = block[0][1].max(block[1][1]);
             if pool.overlapping {
                 let above = if row > 0 {
                     output[at].get(simd, part)

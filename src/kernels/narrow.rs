@@ -42,10 +42,8 @@ impl Narrow {
         }
         let frame = Frame::padded(input, window.padding);
         let place = |at: usize| {
-            let (line, column) = (
-                at / across,
-                (at % across * abreast).min(output.width - abreast),
-            );
+            let line = at / across;
+            let column = (at % across * abreast).min(output.width - abreast);
             let (image, row) = (line / output.height, line % output.height);
             let source = frame.at(image, row * window.stride, column * window.stride);
             (
@@ -54,15 +52,12 @@ impl Narrow {
             )
         };
         let (sources, targets) = (0..images * output.height * across).map(place).unzip();
-        let patch = (0..depth)
-            .map(|at| (at / run * frame.row() + at % run) as u32)
-            .collect();
         Some(Self {
             frame,
             window,
             output,
             abreast,
-            patch,
+            patch: frame.patch(window.height, run),
             sources,
             targets,
         })
@@ -99,11 +94,9 @@ impl Operator for Narrow {
     }
 
     fn pack(&self, setup: &Setup, weights: &[f32], panels: &mut [f32]) {
-        let ([_, k, n], inputs, outputs) = (
-            self.factors(),
-            self.frame.shape.channels,
-            self.output.channels,
-        );
+        let [_, k, n] = self.factors();
+        let inputs = self.frame.shape.channels;
+        let outputs = self.output.channels;
         let (narrow, wide) = (self.window.width * inputs, k / self.window.height);
         let mut widened = vec![0.0; k * n];
         for (at, weights) in weights.chunks(outputs).enumerate() {

@@ -185,8 +185,8 @@ impl Affine {
                 let (gamma, beta) = gradient[norm.weights..][..2 * channels].split_at_mut(channels);
                 correction.cover(channels);
                 for channel in 0..channels {
-                    let (precision, share) =
-                        (self.precision[channel], self.scale[channel] / count as f32);
+                    let precision = self.precision[channel];
+                    let share = self.scale[channel] / count as f32;
                     gamma[channel] += moment[channel] * precision;
                     beta[channel] += sum[channel];
                     let slope = -share * moment[channel] * precision * precision;

@@ -159,8 +159,8 @@ impl Setup<'_> {
                 let rows = input.channels.midpoint(output.channels).min(128);
                 let work = output.pixels() * weights.len();
                 if Winograd::suits(window, input, output, self.images) {
-                    let (least, filters) =
-                        (rows.div_ceil(Winograd::tiles(input)), 4 * weights.len());
+                    let least = rows.div_ceil(Winograd::tiles(input));
+                    let filters = 4 * weights.len();
                     schedule = Schedule::of_product(batch, values, filters, least);
                     schedule = shared(schedule, 1, work, [4, 16 * least_rows(filters)]);
                     let shapes = shapes.map(|shape| schedule.band(shape));

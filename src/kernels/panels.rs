@@ -6,7 +6,7 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::epilogue::Epilogue;
-use super::gemm::{Axis, BLOCK, DEPTH, Matrix, PARALLEL_WORK, pack};
+use super::gemm::{Axis, BLOCK, DEPTH, Matrix, PARALLEL_WORK, pack, shares};
 use super::lookahead::Lookahead;
 use super::memory::LINE;
 use super::operator::Context;
@@ -68,15 +68,8 @@ impl PanelProduct<'_> {
             true => n,
             false => n.div_ceil(threads).next_multiple_of(LINE),
         };
-        let across = n.div_ceil(width);
-        let height = m.div_ceil(threads / across);
-        (0..across * m.div_ceil(height))
-            .into_par_iter()
-            .for_each(|part| {
-                let (top, left) = (part / across * height, part % across * width);
-                let part = [top..m.min(top + height), left..n.min(left + width)];
-                block(cpu, self, output, part, &mut Lookahead::default());
-            });
+        shares([m, n], width)
+            .for_each(|part| block(cpu, self, output, part, &mut Lookahead::default()));
     }
 }
 

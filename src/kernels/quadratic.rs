@@ -192,10 +192,8 @@ impl Function for Quadratic {
                         .for_each(|(slope, code)| *slope += code);
                 }
             });
-        let (size, mut of_features) = (
-            [self.classes * d, samples, width],
-            wants_input.then(|| vec![0.0; features.len()]),
-        );
+        let size = [self.classes * d, samples, width];
+        let mut of_features = wants_input.then(|| vec![0.0; features.len()]);
         let mut spread = |slopes: &[f32], matrices: &[f32], gradient: &mut [f32], add| {
             self.multiply(
                 rows(slopes, samples),

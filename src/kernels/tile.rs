@@ -175,10 +175,8 @@ impl Tile<'_> {
         let start = self.output.rows.at(self.rows.start + row) + self.columns.start;
         for (column, mut sum) in sums.into_iter().enumerate() {
             let part = if column + 1 == WIDTH { last } else { whole };
-            let (channel, at) = (
-                self.columns.start + column * S::F32_LANES,
-                start + column * S::F32_LANES,
-            );
+            let channel = self.columns.start + column * S::F32_LANES;
+            let at = start + column * S::F32_LANES;
             // SAFETY: `Output::new` checked the bounds of the output and the epilogue, and this tile is ours.
             unsafe {
                 let to = self.output.values.add(at);

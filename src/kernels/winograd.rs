@@ -4,6 +4,8 @@
 //! Summed over channels, the ⊙ becomes 36 matrix products. The backward pass is the adjoint of each
 //! of these linear maps, in reverse order.
 
+use rayon::prelude::*;
+
 use super::conv::transpose_matrix;
 use super::frame::Frame;
 use super::gemm::{Axis, Product};
@@ -56,8 +58,8 @@ impl Winograd {
             Direction::Forward => filters(setup, weights, input.channels, output.channels),
             Direction::Inference | Direction::Backward(false) => Buffer::default(),
             Direction::Backward(true) => {
-                let (mut transposed, tap) =
-                    (setup.workspace.take(weights.len()), weights.len() / 9);
+                let mut transposed = setup.workspace.take(weights.len());
+                let tap = weights.len() / 9;
                 for_parts(
                     weights.len() > 1 << 16,
                     &mut transposed,
@@ -134,21 +136,17 @@ fn to_tiles<'a>(
     to
 }
 
-/// Transforms the tiles of a chunk to images.
-fn to_images(context: &Context, kernel: Transform, frame: &Frame, from: &[f32], to: &mut [f32]) {
-    let (cpu, size, epilogue) = (
-        context.cpu,
-        from.len() / context.images.len(),
-        context.epilogue,
-    );
+/// Transforms the tiles of a chunk to images. `transform` gets each image's number too.
+fn to_images(
+    context: &Context,
+    frame: &Frame,
+    from: &[f32],
+    to: &mut [f32],
+    transform: impl Fn(usize, &[f32], &mut [f32]) + Sync,
+) {
+    let size = from.len() / context.images.len();
     for_parts(context.parallel, to, frame.outer.size(), |image, to| {
-        let tiles = &from[image * size..];
-        match epilogue {
-            Some(epilogue) => {
-                output_finished(cpu, frame, tiles, to, epilogue.skip(image * to.len()))
-            }
-            None => kernel(cpu, frame, tiles, to),
-        }
+        transform(image, &from[image * size..], to)
     });
 }
 
@@ -191,7 +189,14 @@ impl Operator for Winograd {
                     None,
                 );
             }
-            to_images(context, output_forward, &self.output, products, output);
+            let (cpu, frame, epilogue) = (context.cpu, &self.output, context.epilogue);
+            let transform = |image: usize, tiles: &[f32], to: &mut [f32]| match epilogue {
+                Some(epilogue) => {
+                    output_finished(cpu, frame, tiles, to, epilogue.skip(image * to.len()))
+                }
+                None => output_forward(cpu, frame, tiles, to),
+            };
+            to_images(context, frame, products, output, transform);
         });
     }
 
@@ -214,10 +219,8 @@ impl Operator for Winograd {
                 output_tiles,
             );
             for point in 0..POINTS {
-                let (left, outer) = (
-                    ins.matrix(input, point).transpose(),
-                    outs.matrix(outer, point),
-                );
+                let left = ins.matrix(input, point).transpose();
+                let outer = outs.matrix(outer, point);
                 let product = Product {
                     left,
                     right: outer,
@@ -246,7 +249,10 @@ impl Operator for Winograd {
                 }
             }
             if let Some(gradient) = to.input {
-                to_images(context, input_backward, &self.input, input, gradient);
+                let cpu = context.cpu;
+                to_images(context, &self.input, input, gradient, |_, tiles, to| {
+                    input_backward(cpu, &self.input, tiles, to)
+                });
             }
         });
     }
@@ -274,7 +280,6 @@ impl Operator for Winograd {
     }
 
     fn finish(&self, cpu: Cpu, gathered: &[f32], gradient: &mut [f32]) {
-        use rayon::prelude::*;
         let [ins, outs] = self.layouts();
         let mut taps: Vec<_> = gradient
             .chunks_mut(gradient.len() / 9)

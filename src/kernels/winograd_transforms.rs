@@ -81,20 +81,16 @@ struct Grid {
 /// For each tile of an image: its offset among the tiles and in the frame, and its grid there.
 #[inline(always)]
 fn places(frame: &Frame, side: usize) -> impl Iterator<Item = (usize, usize, Grid)> {
-    let (across, pitch) = (
-        frame.shape.width.div_ceil(4),
-        Tiles {
-            channels: frame.shape.channels,
-        }
-        .pitch(),
-    );
+    let across = frame.shape.width.div_ceil(4);
+    let pitch = Tiles {
+        channels: frame.shape.channels,
+    }
+    .pitch();
     (0..frame.shape.height.div_ceil(4)).flat_map(move |down| {
         (0..across).map(move |along| {
             let (top, left) = (4 * down, 4 * along);
-            let (rows, columns) = (
-                side.min(frame.outer.height - top),
-                side.min(frame.outer.width - left),
-            );
+            let rows = side.min(frame.outer.height - top);
+            let columns = side.min(frame.outer.width - left);
             let grid = Grid {
                 row: frame.row(),
                 column: frame.outer.channels,

@@ -116,12 +116,10 @@ impl CapProNet {
     /// From a class's G = WWᵀ, gives Σ₁ = 2Σ₀ − Σ₀(G + εI)Σ₀ and Σ₀. Σ₁'s gradient is −Σ₀·dG·Σ₀.
     /// Σ₀ is the exact inverse, and so then is Σ₁, unless it is the last Σ₁ from `start`.
     pub(super) fn inverter(self, start: Option<&WarmStart>) -> Box<Inverter> {
-        let (d, last) = (
-            self.dimension,
-            start
-                .filter(|_| self.inverse == Inverse::Iterative)
-                .map(|start| start.0.clone()),
-        );
+        let d = self.dimension;
+        let last = start
+            .filter(|_| self.inverse == Inverse::Iterative)
+            .map(|start| start.0.clone());
         Box::new(move |class, gram| {
             let gram = DMatrix::from_column_slice(d, d, gram).cast::<f64>();
             let rounded = |matrix: &DMatrix<f64>| Vec::from_iter(matrix.iter().map(|&x| x as f32));

@@ -130,11 +130,9 @@ impl SubspaceHead {
         } else {
             features
         };
-        let (classes, dimension, width) = (
-            self.classes,
-            self.dimension,
-            self.matrices[0].input().channels,
-        );
+        let classes = self.classes;
+        let dimension = self.dimension;
+        let width = self.matrices[0].input().channels;
         let (columns, samples) = (self.columns(), features.dims()[0]);
         let features = if columns > 1 {
             features.reshape([samples * columns, width])
@@ -268,10 +266,8 @@ impl SubspaceHead {
     /// The products with the features, and each class's quadratic form. What depends only on the
     /// weights is not counted.
     pub fn cost(&self) -> Cost {
-        let (own, form) = (
-            self.matrices.iter().map(Network::cost).sum::<Cost>(),
-            self.classes * self.dimension.pow(2),
-        );
+        let own = self.matrices.iter().map(Network::cost).sum::<Cost>();
+        let form = self.classes * self.dimension.pow(2);
 
         Cost {
             macs: (own.macs + form as u64) * self.columns() as u64,

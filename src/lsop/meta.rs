@@ -166,10 +166,8 @@ impl MetaPseudoLabels {
             average,
         } = school;
         let ([labelled, classes], unlabelled) = (batch.targets.dims(), weak.dims()[0]);
-        let (labels, smoothing) = (
-            likeliest(batch.targets.clone()),
-            step.training.label_smoothing,
-        );
+        let labels = likeliest(batch.targets.clone());
+        let smoothing = step.training.label_smoothing;
 
         let mut teaching = step.pass();
         let all = teacher.logits(

@@ -216,10 +216,8 @@ impl Subspaces {
     /// ‖P‖, in the Frobenius norm. Both are 0 for a true one.
     pub fn defects(&self, class: usize) -> Result<[f64; 2]> {
         let (encoder, decoder) = self.map(class)?;
-        let (map, square) = (
-            &decoder * &encoder,
-            &decoder * (&encoder * &decoder) * &encoder,
-        );
+        let map = &decoder * &encoder;
+        let square = &decoder * (&encoder * &decoder) * &encoder;
         Ok([square, map.transpose()]
             .map(|other| (other - &map).norm() / map.norm().max(f64::MIN_POSITIVE)))
     }

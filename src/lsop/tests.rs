@@ -68,10 +68,8 @@ fn steps_of_meta_pseudo_labels_agree_with_pytorch() {
     let backend = Backend::default();
     let (oracle, mut batch) = oracle(&backend);
     batch.targets = batch.targets * 0.85 + 0.05;
-    let (case, views) = (
-        &oracle["meta"],
-        ["weak", "strong"].map(|name| backend.matrix(numbers(&oracle[name]), 4)),
-    );
+    let case = &oracle["meta"];
+    let views = ["weak", "strong"].map(|name| backend.matrix(numbers(&oracle[name]), 4));
     let [teacher, student] = [0, 3].map(|first| {
         net(
             &case["head"],
@@ -93,10 +91,8 @@ fn steps_of_meta_pseudo_labels_agree_with_pytorch() {
         label_smoothing: 0.15,
         ..Training::default()
     };
-    let (unused, label) = (
-        Features::new(1, vec![0.0]).unwrap(),
-        Labels::numbered(vec![0], 1).unwrap(),
-    );
+    let unused = Features::new(1, vec![0.0]).unwrap();
+    let label = Labels::numbered(vec![0], 1).unwrap();
     let (train, validation) =
         &Samples::split((&unused).into(), &label, (vec![0], vec![]), &backend).unwrap();
     let step = |school: &mut School, step: &mut Step, _: &Batch| {

@@ -10,14 +10,13 @@ use crate::kernels::EPSILON;
 impl Network {
     /// From rows to rows.
     pub fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
-        let (weights, statistics) = (
-            download(self.weights())?,
-            self.statistics
-                .clone()
-                .map(download)
-                .transpose()?
-                .unwrap_or_default(),
-        );
+        let weights = download(self.weights())?;
+        let statistics = self
+            .statistics
+            .clone()
+            .map(download)
+            .transpose()?
+            .unwrap_or_default();
         let maps = graph.maps_of(rows, self.input());
         let (maps, _) = Exporter {
             graph,
@@ -134,10 +133,8 @@ impl Exporter<'_> {
                 ref body,
                 ref shortcut,
             } => {
-                let (body, shortcut) = (
-                    self.layers(body, (x, shape))?,
-                    self.layers(shortcut, (x, shape))?,
-                );
+                let body = self.layers(body, (x, shape))?;
+                let shortcut = self.layers(shortcut, (x, shape))?;
                 let shortcut = self.graph.pad(
                     shortcut.0,
                     [0; 3],

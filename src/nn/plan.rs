@@ -426,10 +426,8 @@ fn slide(window: Window, input: Shape, channels: usize) -> Result<Shape> {
         "at most 1024",
         window.padding,
     )?;
-    let (height, width) = (
-        input.height + 2 * window.padding,
-        input.width + 2 * window.padding,
-    );
+    let height = input.height + 2 * window.padding;
+    let width = input.width + 2 * window.padding;
     let what = format_args!("the input of a {}×{} window", window.height, window.width);
     ensure(
         height >= window.height && width >= window.width,

@@ -60,10 +60,8 @@ impl<'a> Samples<'a> {
         adapt: impl FnOnce(Scaler) -> Scaler,
     ) -> Result<(Self, Self)> {
         inputs.check_labelled(labels.len())?;
-        let (scaler, shape) = (
-            Arc::new(adapt(Scaler::fit(inputs, &rows.0))),
-            inputs.shape(),
-        );
+        let scaler = Arc::new(adapt(Scaler::fit(inputs, &rows.0)));
+        let shape = inputs.shape();
         let mut resident = None;
         if backend.kernels.is_none() {
             let pixels = inputs.len() * shape.pixels();

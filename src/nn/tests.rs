@@ -70,10 +70,8 @@ fn observe(
     device: Device,
     seed: u64,
 ) -> [Vec<f32>; 5] {
-    let (backend, random) = (
-        device.open().unwrap(),
-        &mut generator(seed, "observe", images),
-    );
+    let backend = device.open().unwrap();
+    let random = &mut generator(seed, "observe", images);
     let network = disturbed(layers, shape, &backend, random);
     let input = backend.matrix(noise(images * shape.size(), random), shape.size()) * 4.0;
     let outer = backend.matrix(
@@ -138,10 +136,8 @@ fn pick<T: Copy>(choices: &[T], generator: &mut Generator) -> T {
 
 fn random_layers(channels: usize, generator: &mut Generator) -> Vec<Layer> {
     let width = pick(&[1, 3, 8, 12, 16, 24, 32, 50, 64, 80], generator);
-    let (size, stride) = (
-        pick(&[1, 3, 3, 3, 5], generator),
-        pick(&[1, 1, 2], generator),
-    );
+    let size = pick(&[1, 3, 3, 3, 5], generator);
+    let stride = pick(&[1, 1, 2], generator);
     let core = match generator.random_range(0..11) {
         0..=2 => vec![Layer::conv(width, size, stride)],
         3 => vec![Conv {

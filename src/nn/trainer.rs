@@ -93,11 +93,9 @@ struct State<M> {
 impl<M: Model> Task<'_, M> {
     /// Trains a model to the end, from its start or from a checkpoint.
     pub fn fit(&self, model: M) -> Result<(M, Stage)> {
-        let (fresh, mut file, backend) = (
-            self.start(model)?,
-            self.progress.stage(),
-            &self.train.backend,
-        );
+        let fresh = self.start(model)?;
+        let mut file = self.progress.stage();
+        let backend = &self.train.backend;
         let mut state = match file.load::<State<M>>() {
             Some(saved) => State {
                 model: saved.model.on(backend)?,

@@ -53,10 +53,8 @@ impl Work {
                 * output.channels.next_multiple_of(16)
                 * output.pixels()) as f64
         };
-        let (products, weights) = (
-            program.steps.iter().map(products).sum::<f64>(),
-            cost.params as f64,
-        );
+        let products = program.steps.iter().map(products).sum::<f64>();
+        let weights = cost.params as f64;
         let touched = program
             .steps
             .iter()

@@ -81,11 +81,9 @@ impl Calibration {
 
     /// Trains a small network, for about half a second on each of the CPU and `device`.
     pub fn measure(device: Device) -> Result<Self> {
-        let (shape, architecture, samples) = (
-            Shape::new(32, 32, 3),
-            Architecture::ResNet { depth: 8 },
-            640,
-        );
+        let shape = Shape::new(32, 32, 3);
+        let architecture = Architecture::ResNet { depth: 8 };
+        let samples = 640;
         let images = Images::new(
             shape,
             (0..samples * shape.size())
@@ -130,23 +128,19 @@ impl Calibration {
 impl PipelineParams {
     /// Estimates a fit and its predictions, with no data.
     pub fn estimate(&self, workload: Workload, calibration: Calibration) -> Result<Estimate> {
-        let (
-            front,
-            Workload {
-                shape,
-                classes,
-                train,
-                test,
-            },
-        ) = (self.preparation().front, workload);
+        let front = self.preparation().front;
+        let Workload {
+            shape,
+            classes,
+            train,
+            test,
+        } = workload;
         let side = front.pad.or(front.resize);
         let image = side.map_or(shape, |side| Shape::new(side, side, shape.channels));
         let labelled = front.labelled.unwrap_or(train) as f64;
         let held_out = labelled * f64::from(front.validation);
-        let (rows, test) = (
-            (labelled - held_out) * (front.copies + 1) as f64,
-            test as f64,
-        );
+        let rows = (labelled - held_out) * (front.copies + 1) as f64;
+        let test = test as f64;
         let (size, mut bytes) = (image.size() as f64, (3 * train * shape.size()) as f64);
         let (input, seconds) = match (&front.hops, &front.pixelhop) {
             (Some(hops), _) => {

@@ -1,6 +1,6 @@
 //! How each type shows itself as the last expression of an evcxr cell.
 
-use super::{Figure, Gallery, Lines, TextTable, TradeOff, heatmap};
+use super::{Figure, Gallery, Lines, TextTable, TradeOff};
 use crate::*;
 
 const SHOWN_IMAGES: usize = 30;
@@ -121,35 +121,4 @@ fn sizes(name: &str, cost: Cost) -> TextTable {
         &cost.params,
         &cost.macs,
     ])
-}
-
-impl Confusion {
-    /// Draws the counts.
-    pub fn plot(&self, title: &str) -> Result<Figure> {
-        let counts = Features::new(
-            self.names.len(),
-            self.counts.iter().map(|&count| count as f32).collect(),
-        )?;
-        heatmap(
-            title,
-            "Rows are true classes, and columns predicted ones.",
-            &self.names,
-            &counts,
-        )
-    }
-}
-
-impl Subspaces {
-    /// Draws the smallest principal angle between each two classes' subspaces.
-    pub fn plot(&self) -> Result<Figure> {
-        let classes = self.names().len();
-        let angles = (0..classes * classes)
-            .map(|at| Ok(self.angles(at / classes, at % classes)?[0].round() as f32));
-        heatmap(
-            &format!("{self:?}"),
-            "The smallest angle between two subspaces, in degrees.",
-            self.names(),
-            &Features::new(classes, angles.collect::<Result<_>>()?)?,
-        )
-    }
 }

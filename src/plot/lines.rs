@@ -73,10 +73,8 @@ impl Lines {
             }
         };
         let (xs, ys) = points().copied().unzip();
-        let (legend, top) = (
-            Legend::new(self.lines.iter().map(|line| &line.0), WIDTH),
-            TITLE + CHART_HEIGHT + 6,
-        );
+        let legend = Legend::new(self.lines.iter().map(|line| &line.0), WIDTH);
+        let top = TITLE + CHART_HEIGHT + 6;
         Figure::draw((WIDTH, top + legend.height() + MARGIN / 2), |canvas| {
             style::title(canvas, &self.words[0])?;
             let area = canvas.clone().shrink((0, TITLE), (WIDTH, CHART_HEIGHT));

@@ -43,18 +43,15 @@ impl Gallery {
             .map(|line| style::text_width(line, TYPE))
             .max()
             .unwrap_or(0);
-        let (side, lines) = (
-            if count > 3 { 64 } else { 136 },
-            self.captions
-                .iter()
-                .map(|caption| caption.lines().count())
-                .max()
-                .unwrap_or(0) as i32,
-        );
-        let (pitch, drop) = (
-            longest.clamp(side, 136) + GAP,
-            side + lines * LINE + GAP + 2,
-        );
+        let side = if count > 3 { 64 } else { 136 };
+        let lines = self
+            .captions
+            .iter()
+            .map(|caption| caption.lines().count())
+            .max()
+            .unwrap_or(0) as i32;
+        let pitch = longest.clamp(side, 136) + GAP;
+        let drop = side + lines * LINE + GAP + 2;
         let columns = (800 / pitch).min(count as i32);
         let corner = |index: usize| {
             (

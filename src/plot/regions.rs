@@ -51,11 +51,9 @@ pub fn regions(
             .flat_map(shade),
     );
     ensure_equal("number of predictions", 3 * GRID * GRID, pixels.len())?;
-    let (legend, top, mut area) = (
-        Legend::new(labels.names(), WIDTH),
-        TITLE + CHART_HEIGHT + 6,
-        (0..0, 0..0),
-    );
+    let legend = Legend::new(labels.names(), WIDTH);
+    let top = TITLE + CHART_HEIGHT + 6;
+    let mut area = (0..0, 0..0);
     let figure = Figure::draw((WIDTH, top + legend.height() + MARGIN / 2), |canvas| {
         style::title(canvas, title)?;
         let panel = canvas.clone().shrink((0, TITLE), (WIDTH, CHART_HEIGHT));

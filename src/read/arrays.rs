@@ -215,10 +215,8 @@ pub(super) fn from_archive(
                 if labelled { Some(key(labels)?) } else { None },
             ))
         })?;
-        let (samples, labels) = (
-            arrays.remove(&samples)?,
-            labels.and_then(|key| arrays.remove(&key)),
-        );
+        let samples = arrays.remove(&samples)?;
+        let labels = labels.and_then(|key| arrays.remove(&key));
         Some(samples.and_then(|samples| {
             join(
                 samples.samples(reader)?,

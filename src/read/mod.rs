@@ -100,13 +100,12 @@ impl Collection {
 
     /// The listed samples, in that order, with no test part.
     pub fn select(&self, samples: &[usize]) -> Result<Self> {
-        let (table, labels) = (
-            self.samples.inputs().select(samples)?,
-            self.labels
-                .as_ref()
-                .map(|labels| labels.select(samples))
-                .transpose()?,
-        );
+        let table = self.samples.inputs().select(samples)?;
+        let labels = self
+            .labels
+            .as_ref()
+            .map(|labels| labels.select(samples))
+            .transpose()?;
         let items = samples
             .iter()
             .map(|&sample| self.items[sample].clone())

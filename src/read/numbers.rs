@@ -38,10 +38,8 @@ impl Marks {
             }
         };
         if let Some(at) = text.find(['.', ',']) {
-            let (whole, fraction) = (
-                text[..at].trim_start_matches(['-', '−', '+']),
-                &text[at + 1..],
-            );
+            let whole = text[..at].trim_start_matches(['-', '−', '+']);
+            let fraction = &text[at + 1..];
             let may_group = (1..=3).contains(&whole.len())
                 && !whole.starts_with('0')
                 && fraction.len() == 3

@@ -51,10 +51,8 @@ fn read(mut file: impl Read) -> Parsed<Array> {
         return Err("expected an .npy file of one plain array".into());
     }
     let file = NpyFile::new(start.chain(file))?;
-    let (shape, order) = (
-        Vec::from_iter(file.shape().iter().map(|&len| len as usize)),
-        file.order(),
-    );
+    let shape = Vec::from_iter(file.shape().iter().map(|&len| len as usize));
+    let order = file.order();
     count_values(&shape)?;
     let DType::Plain(kind) = file.dtype() else {
         return Err("expected a plain array, found records".into());

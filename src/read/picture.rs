@@ -19,10 +19,8 @@ pub(super) fn is_image(path: &Path) -> bool {
 
 /// A file's decoder, whatever its extension claims, with the turn that makes it upright.
 fn open(path: &Path) -> Parsed<(impl ImageDecoder, Orientation)> {
-    let (mut reader, mut limits) = (
-        ImageReader::open(path)?.with_guessed_format()?,
-        Limits::default(),
-    );
+    let mut reader = ImageReader::open(path)?.with_guessed_format()?;
+    let mut limits = Limits::default();
     limits.max_alloc = Some(8 * MAX_PIXELS);
     reader.limits(limits);
     let mut decoder = reader.into_decoder()?;

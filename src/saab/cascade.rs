@@ -173,10 +173,8 @@ struct Memory {
 impl<'a> Runner<'a> {
     fn new(cascade: &'a Cascade) -> Self {
         let Cascade { image, canvas, .. } = *cascade;
-        let (top, left) = (
-            (canvas.height - image.height) / 2,
-            (canvas.width - image.width) / 2,
-        );
+        let top = (canvas.height - image.height) / 2;
+        let left = (canvas.width - image.width) / 2;
         let target = |value: usize| {
             let (pixel, channel) = (value / image.channels, value % image.channels);
             (channel * canvas.height + top + pixel / image.width) * canvas.width

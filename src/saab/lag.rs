@@ -65,10 +65,8 @@ impl LagParams {
         inputs.check_labelled(labels.len())?;
         ensure_some("centres", self.centres)?;
         ensure_positive("alpha", self.alpha)?;
-        let (scaler, outputs) = (
-            Scaler::fit(inputs, &inputs.rows()),
-            self.centres * labels.classes(),
-        );
+        let scaler = Scaler::fit(inputs, &inputs.rows());
+        let outputs = self.centres * labels.classes();
         let of_class = |(class, rows): (usize, &Vec<usize>)| {
             let points = scaler.apply(inputs, rows, &[]);
             let distances = k_means(

@@ -88,10 +88,8 @@ impl Window {
     /// Fails if the kernel does not fit in the map, which the error calls `name`.
     pub fn new(input: Shape, kernel: usize, name: &str) -> Result<Self> {
         ensure_some("kernel size", kernel)?;
-        let (what, found) = (
-            format_args!("size of {name}"),
-            format_args!("{}×{}", input.height, input.width),
-        );
+        let what = format_args!("size of {name}");
+        let found = format_args!("{}×{}", input.height, input.width);
         ensure(
             kernel <= input.height.min(input.width),
             what,
@@ -258,10 +256,8 @@ impl Layer {
 
     /// From maps to maps, in ONNX.
     pub fn export(&self, graph: &mut Graph, maps: Value) -> Value {
-        let (inputs, biases) = (
-            self.window.input.channels,
-            Vec::from_iter(self.channels.iter().map(|channel| channel.bias as f32)),
-        );
+        let inputs = self.window.input.channels;
+        let biases = Vec::from_iter(self.channels.iter().map(|channel| channel.bias as f32));
         let sources = self
             .channels
             .iter()
@@ -275,14 +271,12 @@ impl Layer {
             biases.len(),
         );
         let Some(pool) = self.pool() else { return maps };
-        let (maps, border) = (
-            if pool.absolute {
-                graph.op("Abs", &[maps])
-            } else {
-                maps
-            },
-            usize::from(pool.overlapping),
-        );
+        let maps = if pool.absolute {
+            graph.op("Abs", &[maps])
+        } else {
+            maps
+        };
+        let border = usize::from(pool.overlapping);
         // Not `Pad`: ONNX Runtime folds that into the pooling, which pads with −∞.
         let framed =
             [2, 3]

@@ -179,10 +179,8 @@ impl<'a> PatchSums<'a> {
         for (p, q) in (0..taps).flat_map(|p| (p..taps).map(move |q| (p, q))) {
             let [family, pairs, partner] = plan.places[p * taps + q];
             let (back, sums) = (plan.families[family].back, &self.sums[family][pairs]);
-            let (up, left) = (
-                back.0 * window.kernel * window.input.channels,
-                back.1 * window.input.channels,
-            );
+            let up = back.0 * window.kernel * window.input.channels;
+            let left = back.1 * window.input.channels;
             // Undoes the differences: G = D + G(above) + G(left) − G(above and left).
             let earlier = [
                 (up, back.0 as f64),

@@ -125,10 +125,8 @@ impl PixelHopPlusPlusParams {
         let total = layers.len();
         for (hop, layer) in (1..).zip(layers) {
             let layer = self.fit_hop(&cascade, images, layer)?;
-            let (what, expected) = (
-                format_args!("channels of hop {hop}"),
-                "at least 1 (lower expand_energy and keep_energy)",
-            );
+            let what = format_args!("channels of hop {hop}");
+            let expected = "at least 1 (lower expand_energy and keep_energy)";
             ensure(!layer.channels.is_empty(), what, expected, 0)?;
             self.progress
                 .report("Saab hops", hop, total, layer.output());
@@ -352,10 +350,8 @@ impl PixelHopPlusPlus {
         let layer = (1..self.cascade.layers.len())
             .take_while(|&layer| self.cascade.start(layer) <= slot)
             .count();
-        let (at, shape) = (
-            slot - self.cascade.start(layer),
-            self.cascade.layers[layer].output(),
-        );
+        let at = slot - self.cascade.start(layer);
+        let shape = self.cascade.layers[layer].output();
         Ok(HopColumn {
             hop: layer + 1 - usize::from(self.colour_pca),
             path: self.cascade.layers[layer].channels[at / shape.pixels()]

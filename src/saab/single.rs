@@ -190,8 +190,9 @@ impl Saab {
             "images, in `transform`",
             "a table",
         )?;
-        let (layer, inputs, outputs) =
-            (self.layer(), self.cascade.image.size(), self.shape().size());
+        let layer = self.layer();
+        let inputs = self.cascade.image.size();
+        let outputs = self.shape().size();
         ensure_equal("number of columns", inputs, table.columns())?;
         let weights = as_columns(&layer.weights, inputs).transpose();
         let biases =

@@ -48,17 +48,13 @@ impl<'a> Step<'a> {
             weights,
             ..
         } = self.layer;
-        let (size, taps, pixels) = (
-            window.input.size(),
-            window.taps(),
-            self.layer.output().pixels(),
-        );
+        let size = window.input.size();
+        let taps = window.taps();
+        let pixels = self.layer.output().pixels();
         let (pool, mut first) = (self.layer.pool(), 0);
         for siblings in channels.chunk_by(|a, b| a.source == b.source) {
-            let (map, end) = (
-                &input[siblings[0].source * size..][..size],
-                first + siblings.len(),
-            );
+            let map = &input[siblings[0].source * size..][..size];
+            let end = first + siblings.len();
             let (weights, biases) = (&weights[first * taps..end * taps], &self.biases[first..end]);
             let output = &mut output[first * pixels..end * pixels];
             match (pool, &self.winograd) {

@@ -35,14 +35,12 @@ impl Trees {
     pub fn fit(params: &SlmParams, features: &Features, goal: Goal) -> Result<Self> {
         params.check()?;
         let inputs = Inputs::from(features);
-        let (rows, outputs) = (
-            inputs.rows(),
-            if let Goal::Classes(_, classes) = goal {
-                classes
-            } else {
-                1
-            },
-        );
+        let rows = inputs.rows();
+        let outputs = if let Goal::Classes(_, classes) = goal {
+            classes
+        } else {
+            1
+        };
         let scaler = Scaler::fit(inputs, &rows);
         let table = Features::new(features.columns(), scaler.apply(inputs, &rows, &[]))?;
         let grow = |target: Target, tree: usize| {

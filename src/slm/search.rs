@@ -115,14 +115,12 @@ pub(super) fn planes(
     let mut features: Vec<usize> = (0..table.columns()).collect();
     features.sort_by(|&a, &b| cuts[a].loss.total_cmp(&cuts[b].loss));
     features.truncate(params.subspace);
-    let (subspace, dimension) = (
-        Subspace {
-            table: table.pick(&features),
-            target,
-            bins: params.bins,
-        },
-        features.len(),
-    );
+    let subspace = Subspace {
+        table: table.pick(&features),
+        target,
+        bins: params.bins,
+    };
+    let dimension = features.len();
     // The features themselves compete too, so that a node is never worse than an axis-aligned one.
     let axes = (0..dimension * dimension).map(|at| f32::from(at / dimension == at % dimension));
     let mut candidates = subspace.score(axes.collect());
@@ -134,10 +132,8 @@ pub(super) fn planes(
             swarm::search(&subspace, params.amplitude, particles, steps, generator)
         }
     });
-    let (shortlist, whole) = (
-        (SHORTLIST * candidates.len() as f64).ceil() as usize,
-        target.loss(),
-    );
+    let shortlist = (SHORTLIST * candidates.len() as f64).ceil() as usize;
+    let whole = target.loss();
     candidates.retain(|candidate| candidate.cut.loss < whole - 1e-9 * whole.abs().max(1e-3));
     candidates.sort_by(|a, b| a.cut.loss.total_cmp(&b.cut.loss));
     candidates.truncate(shortlist.max(MAX_TIES));
@@ -223,10 +219,8 @@ fn draw(params: &SlmParams, dimension: usize, count: usize, generator: &mut Gene
             .flatten()
             .collect();
     }
-    let (weights, mut left) = (
-        Vec::from_iter(decayed(params.choice_decay).enumerate()),
-        vec![],
-    );
+    let weights = Vec::from_iter(decayed(params.choice_decay).enumerate());
+    let mut left = vec![];
     let total: f32 = weights.iter().map(|weight| weight.1).sum();
     let mut vectors = vec![0.0; count * dimension];
     for vector in vectors.chunks_mut(dimension) {

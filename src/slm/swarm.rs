@@ -43,8 +43,9 @@ pub(super) fn search(
             loss: f64::INFINITY,
         }
     };
-    let (mut swarm, mut visited, mut pulls) =
-        (Vec::from_iter((0..particles).map(start)), vec![], [2.0; 2]);
+    let mut swarm = Vec::from_iter((0..particles).map(start));
+    let mut visited = vec![];
+    let mut pulls = [2.0; 2];
     let mut score = |particles: &mut [Particle]| {
         let scored = subspace.score(
             particles
@@ -67,10 +68,8 @@ pub(super) fn search(
         pulls = adapt(pulls, factor, 0.1 * generator.random::<f32>());
         if factor < CONVERGING {
             // Elitist learning: a jolt along one axis, which takes the worst particle's place if it is no better.
-            let (axis, deviation) = (
-                generator.random_range(0..dimension),
-                1.0 - 0.9 * step as f32 / steps as f32,
-            );
+            let axis = generator.random_range(0..dimension);
+            let deviation = 1.0 - 0.9 * step as f32 / steps as f32;
             let mut jolted = [Particle {
                 position: swarm[leader].best.0.clone(),
                 ..swarm[leader].clone()
@@ -92,10 +91,8 @@ pub(super) fn search(
                 swarm[heir].score(loss);
             }
         }
-        let (inertia, goal) = (
-            1.0 / (1.0 + 1.5 * (-2.6 * factor).exp()),
-            swarm[leader].best.0.clone(),
-        );
+        let inertia = 1.0 / (1.0 + 1.5 * (-2.6 * factor).exp());
+        let goal = swarm[leader].best.0.clone();
         for Particle {
             position,
             velocity,

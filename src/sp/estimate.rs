@@ -21,10 +21,8 @@ impl SoftTreeParams {
         };
         let (router, leaf) = (head(modules.router, 1)?, head(modules.leaf, classes)?);
         let leaves = 2f64.powf(self.max_depth as f64).min(self.max_leaves as f64);
-        let (split, whole) = (
-            router.plus(2.0, leaf),
-            root.plus(leaves - 1.0, router).plus(leaves, leaf),
-        );
+        let split = router.plus(2.0, leaf);
+        let whole = root.plus(leaves - 1.0, router).plus(leaves, leaf);
         let extension = if modules.edge.is_empty() {
             Work::default()
         } else {

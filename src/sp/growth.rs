@@ -84,10 +84,8 @@ impl<'a> Grower<'a> {
         ensure_share("min_reach", params.min_reach)?;
         train.check(&params.refine)?;
         let modules = params.layers(train.shape())?;
-        let (train, validation) = (
-            Ledger::new(train, params.grow.label_smoothing),
-            Ledger::new(validation, 0.0),
-        );
+        let train = Ledger::new(train, params.grow.label_smoothing);
+        let validation = Ledger::new(validation, 0.0);
         let mut grower = Self {
             params,
             modules,
@@ -175,10 +173,8 @@ impl<'a> Grower<'a> {
         if !may_split && !may_extend {
             return Ok(None);
         }
-        let (labels, mut masses) = (
-            samples.labels.indices(),
-            vec![0.0; samples.labels.classes()],
-        );
+        let labels = samples.labels.indices();
+        let mut masses = vec![0.0; samples.labels.classes()];
         self.train
             .samples
             .rows
@@ -390,11 +386,9 @@ impl<'a> Grower<'a> {
 
 /// A side for each class: from the heaviest down, each joins the side that is lighter so far.
 fn halves(masses: &[f32]) -> Vec<usize> {
-    let (mut classes, mut sides, mut totals) = (
-        Vec::from_iter(0..masses.len()),
-        vec![0; masses.len()],
-        [0.0; 2],
-    );
+    let mut classes = Vec::from_iter(0..masses.len());
+    let mut sides = vec![0; masses.len()];
+    let mut totals = [0.0; 2];
     classes.sort_by(|&a, &b| masses[b].total_cmp(&masses[a]));
     for class in classes {
         sides[class] = usize::from(totals[1] < totals[0]);

@@ -176,11 +176,9 @@ impl SoftTree {
 
 impl fmt::Debug for SoftTree {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (leaves, depth, params) = (
-            self.outline.leaves(),
-            self.outline.depth(),
-            self.cost().params,
-        );
+        let leaves = self.outline.leaves();
+        let depth = self.outline.depth();
+        let params = self.cost().params;
         write!(
             f,
             "SoftTree({leaves} leaves, depth {depth}, {params} parameters)"

@@ -113,8 +113,9 @@ impl Node {
 
     /// Eq. 5–7 in log space: a path's probability is the product of its routers' sigmoids.
     pub fn leaves(&self, pass: &mut Pass, input: Tensor<2>) -> Leaves {
-        let (samples, backend, mut heads) =
-            (input.dims()[0], self.head.backend(), Heads::default());
+        let samples = input.dims()[0];
+        let backend = self.head.backend();
+        let mut heads = Heads::default();
         self.collect(pass, input, vec![], &mut heads);
         let (routers, leaves) = (heads.routers.len(), heads.leaves.len());
         let classes = log_softmax(Tensor::stack(heads.leaves, 1), 2);
@@ -193,10 +194,8 @@ impl Node {
         let [left, right] = &self.children[..] else {
             return Ok(graph.op("Softmax", &[output]));
         };
-        let (left, right) = (
-            left.export(graph, rows, inference)?,
-            right.export(graph, rows, inference)?,
-        );
+        let left = left.export(graph, rows, inference)?;
+        let right = right.export(graph, rows, inference)?;
         if inference == Inference::SinglePath {
             let goes_right = graph.apply("Less", output, &[0.0]);
             return Ok(graph.op("Where", &[goes_right, right, left]));

@@ -35,10 +35,8 @@ fn oracle(device: Device) -> (Value, Node, Batch<'static>) {
     let oracle: Value =
         serde_json::from_str(include_str!("../../tests/fixtures/tree.json")).unwrap();
     let backend: Backend = device.open().unwrap();
-    let (router, leaf) = (
-        vec![Layer::Linear(3), Layer::Relu, Layer::Linear(1)],
-        vec![Layer::Linear(3)],
-    );
+    let router = vec![Layer::Linear(3), Layer::Relu, Layer::Linear(1)];
+    let leaf = vec![Layer::Linear(3)];
     let network = |name: &str, layers: &[Layer], inputs| {
         let mut network = Network::new(
             layers.to_vec(),

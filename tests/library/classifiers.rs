@@ -207,10 +207,8 @@ fn held_out_images_reach_no_part_of_the_front_end() -> Result<()> {
 #[test]
 fn one_class_and_blank_images_are_no_trouble() -> Result<()> {
     let (train, test) = small_sample()?;
-    let (one_class, blank) = (
-        Labels::numbered(vec![0; 400], 1)?,
-        Images::new(train.images.shape(), vec![9; 400 * 784])?,
-    );
+    let one_class = Labels::numbered(vec![0; 400], 1)?;
+    let blank = Images::new(train.images.shape(), vec![9; 400 * 784])?;
     for params in pipelines() {
         assert_eq!(
             params

@@ -166,10 +166,8 @@ fn streamed_patches_give_the_kernels_of_the_patch_matrix() -> Result<()> {
             }
         }
         let patches = Features::new(kernel * kernel * 2, patches)?;
-        let (streamed, plain) = (
-            Saab::params().kernel(kernel).fit(&images)?,
-            Saab::params().fit_rows(&patches)?,
-        );
+        let streamed = Saab::params().kernel(kernel).fit(&images)?;
+        let plain = Saab::params().fit_rows(&patches)?;
         assert_close(&streamed.energies(), &plain.energies(), 1e-7);
         assert_close(
             streamed.transform(&images)?.values(),
@@ -193,10 +191,8 @@ fn a_large_offset_leaves_the_kernels_unchanged() -> Result<()> {
         table.columns(),
         fixture.table.iter().map(|value| value + 1e6).collect(),
     )?;
-    let (plain, far) = (
-        Saab::params().fit_rows(&table)?,
-        Saab::params().fit_rows(&shifted)?,
-    );
+    let plain = Saab::params().fit_rows(&table)?;
+    let far = Saab::params().fit_rows(&shifted)?;
     assert_close(&weights(&far), &weights(&plain), 1e-6);
     let (plain, far) = (plain.transform_rows(&table)?, far.transform_rows(&shifted)?);
     assert_close(
@@ -437,10 +433,8 @@ fn dft_finds_the_planted_columns_of_a_wide_table() -> Result<()> {
 
 #[test]
 fn bad_input_is_named() -> Result<()> {
-    let (images, other) = (
-        noise(4, Shape::new(28, 28, 1)),
-        noise(4, Shape::new(28, 28, 3)),
-    );
+    let images = noise(4, Shape::new(28, 28, 1));
+    let other = noise(4, Shape::new(28, 28, 3));
     let (params, none) = (PixelHopPlusPlus::params, images.select(&[])?);
     assert_fails(params().fit(&none), "images to fit on");
     assert_fails(params().pad_to(0).fit(&images), "reach hop 3");
@@ -468,10 +462,8 @@ fn bad_input_is_named() -> Result<()> {
     assert_fails(hops.keep(&[hops.columns()]), "column: expected under");
     assert_fails(hops.keep(&[]), "columns to keep");
 
-    let (table, wide) = (
-        Features::new(2, vec![1.0, 2.0, 4.0, 3.0])?,
-        Features::new(4097, vec![0.0; 4097])?,
-    );
+    let table = Features::new(2, vec![1.0, 2.0, 4.0, 3.0])?;
+    let wide = Features::new(4097, vec![0.0; 4097])?;
     assert_fails(Saab::params().kernel(29).fit(&images), "found 28×28");
     assert_fails(
         Saab::params().padding(usize::MAX).fit(&images),

@@ -23,9 +23,10 @@ fn answers(pipeline: &Pipeline) -> Result<Vec<f32>> {
 }
 
 #[test]
-fn models_of_format_1_open_and_give_the_answers_that_they_gave() -> Result<()> {
-    let stored = [load::<Stored>(fixture("1"))?, load(fixture("1-more"))?].concat();
-    assert_eq!(stored.len(), 7);
+fn models_of_every_format_open_and_give_the_answers_that_they_gave() -> Result<()> {
+    let files = ["1", "1-more", "2"].map(|name| load::<Stored>(fixture(name)));
+    let stored = files.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    assert_eq!(stored.len(), 8);
     for (pipeline, expected) in stored {
         let found = answers(&pipeline)?;
         assert!(
@@ -41,9 +42,27 @@ fn models_of_format_1_open_and_give_the_answers_that_they_gave() -> Result<()> {
 }
 
 #[test]
+fn boosted_trees_stay_out_of_the_header_whose_size_is_limited() -> Result<()> {
+    let (points, labels) = two_moons(200, 0.3, 0)?;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let header = |rounds| {
+        save(
+            &BoostedTrees::params()
+                .rounds(rounds)
+                .fit(&points, &labels)?,
+            file.path(),
+        )?;
+        let bytes = fs::read(file.path()).unwrap();
+        Ok::<_, Error>(u64::from_le_bytes(*bytes.first_chunk().unwrap()))
+    };
+    assert!(header(50)? <= header(1)? + 16);
+    Ok(())
+}
+
+#[test]
 #[ignore = "writes the fixture of a new format version; a released one must never be rewritten"]
 fn write_the_fixture() -> Result<()> {
-    let ((train, _), path) = (small_sample()?, fixture("1-more"));
+    let ((train, _), path) = (small_sample()?, fixture("2"));
     assert!(!path.exists(), "{} exists", path.display());
     let fit = |params: &PipelineParams| {
         params
@@ -51,7 +70,7 @@ fn write_the_fixture() -> Result<()> {
             .and_then(|pipeline| Ok((pipeline.clone(), answers(&pipeline)?)))
     };
     save(
-        &pipelines()[3..]
+        &pipelines()[2..3]
             .iter()
             .map(fit)
             .collect::<Result<Stored>>()?,
@@ -61,10 +80,8 @@ fn write_the_fixture() -> Result<()> {
 
 #[test]
 fn a_damaged_foreign_or_newer_file_is_refused_with_the_cause() -> Result<()> {
-    let (good, folder) = (
-        fs::read(fixture("1")).unwrap(),
-        tempfile::tempdir().unwrap(),
-    );
+    let good = fs::read(fixture("1")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let replaced = |old: &str, new: &str| {
         let at = good
             .windows(old.len())

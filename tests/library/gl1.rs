@@ -19,10 +19,8 @@ struct Fixture {
 
 fn fixture() -> Result<(Fixture, Features, Labels, Features)> {
     let fixture: Fixture = serde_json::from_str(include_str!("../fixtures/gl1.json")).unwrap();
-    let (train, test) = (
-        Features::new(3, fixture.train.clone())?,
-        Features::new(3, fixture.test.clone())?,
-    );
+    let train = Features::new(3, fixture.train.clone())?;
+    let test = Features::new(3, fixture.test.clone())?;
     let labels = Labels::numbered(fixture.labels.clone(), 3)?;
     Ok((fixture, train, labels, test))
 }
@@ -87,5 +85,17 @@ fn the_svm_agrees_with_libsvm_on_any_number_of_threads() -> Result<()> {
     assert_close(&svm.decisions(&test)?, &fixture.decisions, 3e-3);
     assert!(svm.support_vectors().abs_diff(fixture.support_vectors) <= 2);
     assert_eq!(svm.decisions(&test)?, fit(3)?.decisions(&test)?);
+    Ok(())
+}
+
+/// A sample twice at half the penalty is the same problem, and here one too large to be solved whole.
+#[test]
+fn working_sets_reach_the_solution_of_the_whole_problem() -> Result<()> {
+    let (points, labels) = two_moons(700, 0.3, 0)?;
+    let twice = Vec::from_iter((0..1400).map(|row| row % 700));
+    let params = Svm::params().tolerance(1e-4);
+    let whole = params.clone().penalty(2.0).fit(&points, &labels)?;
+    let parts = params.fit(&points.select(&twice)?, &labels.select(&twice)?)?;
+    assert_close(&parts.decisions(&points)?, &whole.decisions(&points)?, 3e-3);
     Ok(())
 }

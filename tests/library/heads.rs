@@ -29,11 +29,9 @@ fn a_heads_subspaces_decide_as_it_does_and_only_cappronets_are_projections() -> 
     });
     for head in [Head::lsop(), Head::cappronet(), iterative, Head::mccp()] {
         let network = mlp(head.clone()).fit(&train.images, &train.labels)?;
-        let (predictions, subspaces, features) = (
-            network.predict(&test.images)?,
-            network.subspaces()?,
-            network.embed(&test.images)?,
-        );
+        let predictions = network.predict(&test.images)?;
+        let subspaces = network.subspaces()?;
+        let features = network.embed(&test.images)?;
         assert!(predictions.accuracy(&test.labels)? > 60.0, "{head:?}");
         assert_eq!(
             subspaces.predict(&features)?.classes(),

@@ -250,10 +250,8 @@ fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
 }
 
 fn medmnist() -> Vec<u8> {
-    let (images, labels) = (
-        npy("|u1", false, "(2, 2, 2)", &[0, 1, 2, 3, 4, 5, 6, 7]),
-        npy("|u1", false, "(2, 1)", &[1, 0]),
-    );
+    let images = npy("|u1", false, "(2, 2, 2)", &[0, 1, 2, 3, 4, 5, 6, 7]);
+    let labels = npy("|u1", false, "(2, 1)", &[1, 0]);
     let turned = npy("|u1", true, "(2, 2, 2)", &[0, 4, 2, 6, 1, 5, 3, 7]);
     npz(&[
         ("train_images", images.clone()),
@@ -341,10 +339,8 @@ fn sizes_beyond_the_limits_are_refused_from_the_header() {
 #[test]
 fn mutated_files_are_read_or_refused_but_never_panic() {
     let rounds = std::env::var("SUBLEARN_FUZZ").map_or(2000, |rounds| rounds.parse().unwrap());
-    let (folder, random) = (
-        TempDir::new().unwrap(),
-        &mut rand::rngs::ChaCha8Rng::seed_from_u64(0),
-    );
+    let folder = TempDir::new().unwrap();
+    let random = &mut rand::rngs::ChaCha8Rng::seed_from_u64(0);
     fs::write(place(&folder, "y.npy"), npy("|u1", false, "(2,)", &[0, 1])).unwrap();
     fs::write(place(&folder, "labels-idx1"), idx(&[2], &[0, 1])).unwrap();
     let attempt = |path: &Path| {
@@ -363,10 +359,8 @@ fn mutated_files_are_read_or_refused_but_never_panic() {
         for _ in 0..rounds {
             let mut bytes = original.clone();
             for _ in 0..random.random_range(1..4) {
-                let (at, telling) = (
-                    random.random_range(0..bytes.len()),
-                    b",;\t\"\r\n.-0019()\0\x01\xff",
-                );
+                let at = random.random_range(0..bytes.len());
+                let telling = b",;\t\"\r\n.-0019()\0\x01\xff";
                 let byte = if random.random() {
                     random.random()
                 } else {

@@ -12,11 +12,9 @@ use crate::classifiers::{pipelines, small_sample};
 
 /// Progress that stops the fit at its `count`th update, and collects its warnings.
 fn stopping(folder: &Path, count: usize, warnings: &Arc<Mutex<Vec<String>>>) -> Progress {
-    let (mut checkpoints, updates, warnings) = (
-        Checkpoints::new(folder),
-        AtomicUsize::new(0),
-        warnings.clone(),
-    );
+    let mut checkpoints = Checkpoints::new(folder);
+    let updates = AtomicUsize::new(0);
+    let warnings = warnings.clone();
     checkpoints.interval = std::time::Duration::from_millis(2);
     let stop = checkpoints.stop.clone();
     let listener = move |update: &Update| {
@@ -36,10 +34,8 @@ fn stopping(folder: &Path, count: usize, warnings: &Arc<Mutex<Vec<String>>>) -> 
 fn every_classifier_resumes_to_the_bits_of_an_unbroken_fit() -> Result<()> {
     let train = small_sample()?.0;
     for params in pipelines() {
-        let (folder, prepared) = (
-            tempfile::tempdir().unwrap(),
-            params.prepare(&train.images, &train.labels)?,
-        );
+        let folder = tempfile::tempdir().unwrap();
+        let prepared = params.prepare(&train.images, &train.labels)?;
         let attempt = || {
             params
                 .clone()
@@ -62,11 +58,9 @@ fn every_classifier_resumes_to_the_bits_of_an_unbroken_fit() -> Result<()> {
 
 #[test]
 fn another_fits_checkpoint_is_not_used_and_a_damaged_one_is_reported() -> Result<()> {
-    let (folder, warnings, (points, labels)) = (
-        tempfile::tempdir().unwrap(),
-        Arc::default(),
-        two_moons(100, 0.2, 0)?,
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let warnings = Arc::default();
+    let (points, labels) = two_moons(100, 0.2, 0)?;
     let params = NeuralNet::params().architecture(Architecture::Mlp {
         hidden: vec![8],
         dropout: 0.1,

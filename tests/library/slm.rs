@@ -67,10 +67,8 @@ fn a_node_has_up_to_two_to_the_q_children_whose_shares_add_up() -> Result<()> {
 
 #[test]
 fn with_one_feature_the_first_cut_is_the_one_that_dft_scores() -> Result<()> {
-    let (table, labels) = (
-        Features::new(1, points(50, 2).into_values())?,
-        quadrants(&points(300, 3)),
-    );
+    let table = Features::new(1, points(50, 2).into_values())?;
+    let labels = quadrants(&points(300, 3));
     let stump = Slm::params()
         .max_depth(1)
         .fit(&table, &labels)?

@@ -78,8 +78,9 @@ fn bad_certificates_are_named_and_the_next_mirror_is_used() {
         let server = Server::with_tls(Some(tls.into()), |request| file(request, &toy_archive()));
         (server, certificate.pem())
     };
-    let ((expired, old), (untrusted, _), (valid, new)) =
-        (serve("a", 2001), serve("b", 3000), serve("c", 3000));
+    let (expired, old) = serve("a", 2001);
+    let (untrusted, _) = serve("b", 3000);
+    let (valid, new) = serve("c", 3000);
     let sandbox = Sandbox::toy(&[&expired.url, &untrusted.url, &valid.url]);
     sandbox.write("trusted.pem", (old + &new).as_bytes());
     let output = run(sandbox.command(GET).env("SSL_CERT_FILE", "trusted.pem"), 0);
@@ -165,10 +166,8 @@ fn any_partial_file_leads_to_the_right_one() {
 
 #[test]
 fn a_server_without_ranges_starts_again_and_an_error_page_costs_nothing() {
-    let (page, plain) = (
-        refusing("200 OK"),
-        Server::new(|_| response("200 OK", &toy_archive())),
-    );
+    let page = refusing("200 OK");
+    let plain = Server::new(|_| response("200 OK", &toy_archive()));
     let sandbox = Sandbox::toy(&[&page.url, &plain.url]);
     sandbox.write("data/toy/toy.tar.gz.part", &toy_archive()[..500]);
     sandbox.succeeds(GET);

@@ -35,10 +35,8 @@ const HEADING: [&str; 8] = [
 type Row = ([String; 8], Finding);
 
 pub fn check(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) -> Result<()> {
-    let (archive, selection) = (
-        folders.archive(catalogue)?,
-        Selection::new(catalogue, selectors)?,
-    );
+    let archive = folders.archive(catalogue)?;
+    let selection = Selection::new(catalogue, selectors)?;
     ensure!(
         archive.unreadable == 0,
         "{} cannot be read",

@@ -113,27 +113,19 @@ fn read(
         .extend((!unknown.is_empty()).then(|| {
             format!("The test set has classes that the training set lacks: {unknown:?}.")
         }));
-    let is_lone = |class: &usize| {
-        known
-            .indices()
-            .iter()
-            .filter(|&&other| other as usize == *class)
-            .count()
-            == 1
-    };
-    let lone = Vec::from_iter(
-        (0..known.classes())
-            .filter(is_lone)
-            .map(|class| &known.names()[class]),
-    );
+    let mut sizes = vec![0; known.classes()];
+    for &class in known.indices() {
+        sizes[class as usize] += 1;
+    }
+    let classes = known.names().iter().zip(sizes);
+    let lone = Vec::from_iter(classes.filter_map(|(name, size)| (size == 1).then_some(name)));
     notes.extend((!lone.is_empty()).then(|| {
         format!("These classes have one training sample, and may be misspelt: {lone:?}.")
     }));
     let overlap = data.overlap();
     notes.extend((overlap > 0).then(|| format!("Test samples with an exact copy in the training set: {overlap}. They flatter the scores.")));
-    let (shape, samples) = (data.train.samples.inputs().shape(), |count| {
-        counted(count, "sample", "samples")
-    });
+    let shape = data.train.samples.inputs().shape();
+    let samples = |count| counted(count, "sample", "samples");
     let size = if shape.pixels() == 1 {
         counted(shape.channels, "feature", "features")
     } else {

@@ -14,11 +14,9 @@ use crate::units::duration;
 use crate::{plan, terminal};
 
 pub fn list(catalogue: &Catalogue, folders: &Folders) -> Result<()> {
-    let (archive, store, calibration) = (
-        folders.archive(catalogue)?,
-        Store::locate()?,
-        Calibration::measure(Device::Cpu)?,
-    );
+    let archive = folders.archive(catalogue)?;
+    let store = Store::locate()?;
+    let calibration = Calibration::measure(Device::Cpu)?;
     let mut rows = vec![];
     for sheet in Sheet::all(catalogue, &archive) {
         for entry in &sheet.entries {

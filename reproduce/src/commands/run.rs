@@ -26,10 +26,8 @@ use crate::{files, report, slurm, terminal, timing};
 const REDRAW_INTERVAL: Duration = Duration::from_secs(15);
 
 pub fn run(catalogue: &Catalogue, folders: &Folders, arguments: &RunArgs) -> Result<()> {
-    let (selection, compute) = (
-        Selection::new(catalogue, &arguments.selectors)?,
-        &arguments.compute,
-    );
+    let selection = Selection::new(catalogue, &arguments.selectors)?;
+    let compute = &arguments.compute;
     let jobs = Job::plan(
         catalogue,
         &selection.cells,

@@ -11,7 +11,7 @@ use super::plates;
 use crate::archive::Archive;
 use crate::budget::Budget;
 use crate::catalogue::Catalogue;
-use crate::cell::Cell;
+use crate::cell::{self, Cell};
 use crate::sheet::{Entry, Sheet};
 use crate::summary::{Source, Spread, Summary};
 use crate::units::{counted, duration, grouped, short, signed};
@@ -68,11 +68,11 @@ impl<'a> Excerpts<'a> {
     }
 
     fn grid<'b>(&self, budget: &str, cells: &'b str) -> Result<Grid<'b>> {
-        let (settings, methods) = cells.split_once('/').context("expected SETTINGS/METHODS")?;
+        let (settings, methods) = cell::grid(cells)?;
         let grid = Grid {
             budget: Budget::from_str(budget, false).map_err(|cause| anyhow!(cause))?,
-            settings: settings.split(',').collect(),
-            methods: methods.split(',').collect(),
+            settings,
+            methods,
         };
         let settings = grid
             .settings
@@ -185,10 +185,8 @@ impl<'a> Excerpts<'a> {
     /// Accuracies, each with the paper's in brackets.
     fn scores(&self, grid: &Grid) -> String {
         let score = |setting, method| {
-            let (entry, result) = (
-                self.entry(setting, method)?,
-                self.result(grid, setting, method),
-            );
+            let entry = self.entry(setting, method)?;
+            let result = self.result(grid, setting, method);
             let measured = result
                 .and_then(Summary::accuracy)
                 .map_or("–".into(), Spread::percent);

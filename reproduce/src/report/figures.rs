@@ -139,11 +139,14 @@ fn trade_off(prefix: &str, entries: &[Entry], metric: Metric) -> Result<Option<D
         };
         let measured = point(cost.comparable, score.comparable);
         has_measurement |= measured.is_some();
-        chart = chart.method(
-            entry.title(),
-            measured,
-            point(cost.reported, score.reported),
-        );
+        let name = match entry
+            .result()
+            .is_some_and(|result| result.first().substitute)
+        {
+            true => format!("{} (ours is a substitute)", entry.title()),
+            false => entry.title(),
+        };
+        chart = chart.method(name, measured, point(cost.reported, score.reported));
     }
     let name = format!("{prefix}-{}", metric.name());
     Ok(has_measurement

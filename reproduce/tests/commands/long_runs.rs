@@ -32,11 +32,9 @@ impl Folder {
 
 #[test]
 fn a_run_that_is_killed_twenty_times_ends_with_the_same_bits() {
-    let (unbroken, broken, mut random) = (
-        Folder::new(),
-        Folder::new(),
-        rand::rngs::ChaCha8Rng::seed_from_u64(0),
-    );
+    let unbroken = Folder::new();
+    let broken = Folder::new();
+    let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(0);
     unbroken.run(TREE, true);
     // The kills are spread over about as long as the run takes.
     let seconds: f64 = unbroken.rows("demo", "accuracy")[0]["seconds"]

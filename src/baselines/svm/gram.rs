@@ -1,4 +1,4 @@
-//! Blocks of the Gaussian kernel's matrix. The whole matrix is never held.
+//! Blocks of the Gaussian kernel's matrix.
 
 use crate::kernels::{Cpu, dots, gaussian};
 
@@ -38,6 +38,11 @@ impl Points {
             width: self.width,
             norms: rows.iter().map(|&row| self.norms[row]).collect(),
         }
+    }
+
+    /// The kernel's whole matrix.
+    pub fn gram(&self, gamma: f32) -> Vec<f32> {
+        self.kernel(0..self.len(), self, gamma)
     }
 
     /// exp(−γ‖a − b‖²) for `rows` of these points against all of `others`, which are not empty.

@@ -59,8 +59,8 @@ impl SvmParams {
         progress: Progress;
     }
 
-    /// Fits on standardised inputs. It needs memory for about two copies of them, and none for the
-    /// kernel matrix. The result does not depend on the number of threads.
+    /// Fits on standardised inputs. It needs memory for about two copies of them, and 4 MB a thread
+    /// for the kernel matrix. The result does not depend on the number of threads.
     pub fn fit<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<Svm> {
         let inputs = inputs.into();
         ensure_positive("penalty", self.penalty)?;
@@ -68,10 +68,8 @@ impl SvmParams {
         ensure_positive("tolerance", self.tolerance)?;
         inputs.check_labelled(labels.len())?;
         let (width, classes, members) = (inputs.shape().size(), labels.classes(), labels.members());
-        let (scaler, gamma) = (
-            Scaler::fit(inputs, &inputs.rows()),
-            self.sharpness / width as f32,
-        );
+        let scaler = Scaler::fit(inputs, &inputs.rows());
+        let gamma = self.sharpness / width as f32;
         let present = || (0..classes).filter(|&class| !members[class].is_empty());
         let pairs: Vec<_> = present()
             .flat_map(|a| present().filter(move |&b| a < b).map(move |b| (a, b)))
@@ -184,28 +182,35 @@ impl Svm {
 
     /// Each class's share of the pairs' votes. These are no calibrated probabilities.
     pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Predictions> {
-        let inputs = inputs.into();
-        let (decisions, pairs) = (self.decisions(inputs)?, self.offsets.len());
-        let mut shares = vec![0.0; inputs.len() * self.names.len()];
-        for (sample, votes) in shares.chunks_mut(self.names.len()).enumerate() {
-            for (&(a, b, _), &decision) in self.offsets.iter().zip(&decisions[sample * pairs..]) {
-                votes[if decision > 0.0 { a } else { b }] +=
-                    if decision.is_nan() { decision } else { 1.0 };
-            }
-            votes[self.first] += f32::from(pairs == 0);
-            votes
-                .iter_mut()
-                .for_each(|vote| *vote /= pairs.max(1) as f32);
-        }
+        let shares = self.decide(inputs.into(), |decisions| self.shares(&decisions))?;
         Predictions::new(shares, &self.names)
     }
 
     /// The decision values as `[sample, pair]`, positive for a pair's first class. Pairs are of the
     /// classes that had samples, in the order (0, 1), (0, 2), … (1, 2), ….
     pub fn decisions<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Vec<f32>> {
-        let (inputs, width, classes) =
-            (inputs.into(), self.scaler.shape().size(), self.names.len());
+        self.decide(inputs.into(), |decisions| decisions)
+    }
+
+    fn shares(&self, decisions: &[f32]) -> Vec<f32> {
+        let mut votes = vec![0.0; self.names.len()];
+        for (&(a, b, _), &decision) in self.offsets.iter().zip(decisions) {
+            votes[if decision > 0.0 { a } else { b }] +=
+                if decision.is_nan() { decision } else { 1.0 };
+        }
+        votes[self.first] += f32::from(decisions.is_empty());
+        let pairs = decisions.len().max(1) as f32;
+        votes.into_iter().map(|vote| vote / pairs).collect()
+    }
+
+    /// What `keep` makes of each sample's decision values. With many classes, all of those would not fit in memory.
+    fn decide(
+        &self,
+        inputs: Inputs,
+        keep: impl Fn(Vec<f32>) -> Vec<f32> + Sync,
+    ) -> Result<Vec<f32>> {
         self.scaler.check(inputs)?;
+        let (width, classes) = (self.scaler.shape().size(), self.names.len());
         let vectors: Vec<_> = self
             .supports
             .iter()
@@ -222,18 +227,16 @@ impl Svm {
                 ),
             };
             let sums: Vec<_> = vectors.iter().zip(&self.supports).map(sums).collect();
-            let decide = |sample: usize, &(a, b, rho): &(usize, usize, f32)| {
-                sums[a][sample * classes + b] + sums[b][sample * classes + a] - rho
+            let of_sample = |sample: usize| {
+                let decision = |&(a, b, rho): &(usize, usize, f32)| {
+                    sums[a][sample * classes + b] + sums[b][sample * classes + a] - rho
+                };
+                keep(self.offsets.iter().map(decision).collect())
             };
-            (0..rows.len())
-                .flat_map(|sample| self.offsets.iter().map(move |pair| decide(sample, pair)))
-                .collect::<Vec<_>>()
+            (0..rows.len()).flat_map(of_sample).collect::<Vec<_>>()
         };
-        Ok(inputs
-            .rows()
-            .par_chunks(2 * BLOCK)
-            .flat_map_iter(of_block)
-            .collect())
+        let rows = inputs.rows();
+        Ok(rows.par_chunks(2 * BLOCK).flat_map_iter(of_block).collect())
     }
 
     /// The shares of the votes, in ONNX.
@@ -242,11 +245,9 @@ impl Svm {
             "the pairs of classes of an SVM to export",
             self.offsets.len(),
         )?;
-        let (width, classes, pairs) = (
-            self.scaler.shape().size(),
-            self.names.len(),
-            self.offsets.len(),
-        );
+        let width = self.scaler.shape().size();
+        let classes = self.names.len();
+        let pairs = self.offsets.len();
         let rows = self.scaler.export(graph, rows);
         let norms = graph.op_with("ReduceSumSquare", &[rows], &[("axes", &[1])]);
         let sums = |support: &Support| {

@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 
 /// The samples that join the working set in a round. As many again stay from the round before.
 const NEWCOMERS: usize = 256;
+/// With at most this many samples, the kernel's matrix is computed once and the problem solved whole.
+const WHOLE: usize = 1024;
 /// The most rounds, in passes over all samples.
 const MAX_PASSES: usize = 500;
 
@@ -68,12 +70,13 @@ impl Problem<'_> {
                 };
                 return Ok((variables.iter().map(|v| v.beta).collect(), rho));
             }
-            working = next_working_set(&variables, &working);
-            self.improve(
-                &mut variables,
-                &working,
-                (0.1 * (high - low)).max(0.9 * self.tolerance),
-            );
+            let finest = 0.9 * self.tolerance;
+            if variables.len() <= WHOLE {
+                optimise(&mut variables, &self.points.gram(self.gamma), finest);
+            } else {
+                working = next_working_set(&variables, &working);
+                self.improve(&mut variables, &working, finest.max(0.1 * (high - low)));
+            }
         }
         Err(Error::failed(
             "fitting the SVM",
@@ -83,13 +86,9 @@ impl Problem<'_> {
 
     /// Optimises the working set's β, and brings every error up to date.
     fn improve(&self, variables: &mut [Variable], working: &[usize], tolerance: f64) {
-        let points = self.points.select(working);
+        let gram = self.points.select(working).gram(self.gamma);
         let mut local: Vec<_> = working.iter().map(|&at| variables[at]).collect();
-        optimise(
-            &mut local,
-            &points.kernel(0..points.len(), &points, self.gamma),
-            tolerance,
-        );
+        optimise(&mut local, &gram, tolerance);
         let (mut moved, mut steps) = (vec![], vec![]);
         for (&at, new) in working.iter().zip(local) {
             let old = std::mem::replace(&mut variables[at].beta, new.beta);
@@ -120,8 +119,8 @@ impl Problem<'_> {
 /// In eight partial sums, so that it is vectorised.
 fn weighted_sum(values: &[f32], weights: &[f64]) -> f64 {
     let mut sums = [0.0; 8];
-    let ((value_blocks, values), (weight_blocks, weights)) =
-        (values.as_chunks::<8>(), weights.as_chunks::<8>());
+    let (value_blocks, values) = values.as_chunks::<8>();
+    let (weight_blocks, weights) = weights.as_chunks::<8>();
     let mut add = |values: &[f32], weights: &[f64]| {
         for ((sum, &value), weight) in sums.iter_mut().zip(values).zip(weights) {
             *sum += f64::from(value) * weight;
@@ -151,9 +150,6 @@ fn extremes(variables: &[Variable]) -> (usize, f64, f64) {
 
 /// The worst violators on both sides, and then the newest of the previous set.
 fn next_working_set(variables: &[Variable], previous: &[usize]) -> Vec<usize> {
-    if variables.len() <= 2 * NEWCOMERS {
-        return (0..variables.len()).collect();
-    }
     let worst = |allowed: fn(&Variable) -> bool, sign: f64| {
         let mut found: Vec<_> = (0..variables.len())
             .filter(|&at| allowed(&variables[at]))
