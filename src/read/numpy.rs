@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use npyz::{DType, NpyFile, Order, TypeChar};
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar};
 
 use super::arrays::{Array, Values};
 use super::{Parsed, count_values};
@@ -13,6 +13,7 @@ use super::{Parsed, count_values};
 /// The longest header and the longest text. The crate would allocate whatever a file claims.
 const MAX_HEADER: u32 = 1 << 12;
 const MAX_ITEM: u64 = 1 << 10;
+const TRUNCATED: &str = "it ends before its values do";
 
 pub(super) fn read_file(path: &Path) -> Parsed<Array> {
     read(BufReader::new(File::open(path)?))
@@ -21,6 +22,7 @@ pub(super) fn read_file(path: &Path) -> Parsed<Array> {
 /// Each array by its name in lower case, or why it cannot be read.
 pub(super) fn read_archive(path: &Path) -> Parsed<BTreeMap<String, Parsed<Array>>> {
     let mut archive = zip::ZipArchive::new(File::open(path)?)?;
+    let members = archive.len();
     let member = |index| {
         let member = archive.by_index(index)?;
         let name = member
@@ -32,9 +34,7 @@ pub(super) fn read_archive(path: &Path) -> Parsed<BTreeMap<String, Parsed<Array>
             read(BufReader::new(member)).map_err(|cause| format!("array {name}: {cause}").into());
         Ok((name, array))
     };
-    (0..zip::ZipArchive::new(File::open(path)?)?.len())
-        .map(member)
-        .collect()
+    (0..members).map(member).collect()
 }
 
 fn read(mut file: impl Read) -> Parsed<Array> {
@@ -50,20 +50,21 @@ fn read(mut file: impl Read) -> Parsed<Array> {
     {
         return Err("expected an .npy file of one plain array".into());
     }
-    let file = NpyFile::new(start.chain(file))?;
-    let shape = Vec::from_iter(file.shape().iter().map(|&len| len as usize));
-    let order = file.order();
-    count_values(&shape)?;
-    let DType::Plain(kind) = file.dtype() else {
+    let mut file = start.chain(file);
+    let header = NpyHeader::from_reader(&mut file)?;
+    let shape = Vec::from_iter(header.shape().iter().map(|&len| len as usize));
+    let order = header.order();
+    let count = count_values(&shape)?;
+    let DType::Plain(kind) = header.dtype() else {
         return Err("expected a plain array, found records".into());
     };
     macro_rules! values {
         ($variant:ident, $type:ty, $convert:expr) => {{
             let mut values = vec![];
-            for value in file.data::<$type>()? {
-                values.push($convert(value.map_err(|cause| {
-                    format!("it ends before its values do ({cause})")
-                })?));
+            for value in NpyFile::with_header(header, file).data::<$type>()? {
+                values.push($convert(
+                    value.map_err(|cause| format!("{TRUNCATED} ({cause})"))?,
+                ));
             }
             Values::$variant(values)
         }};
@@ -74,7 +75,13 @@ fn read(mut file: impl Read) -> Parsed<Array> {
         };
     }
     let values = match (kind.type_char(), kind.size_field()) {
-        (TypeChar::Uint, 1) => values!(Bytes, u8, u8::from),
+        (TypeChar::Uint, 1) => {
+            let mut bytes = vec![];
+            if file.take(count as u64).read_to_end(&mut bytes)? < count {
+                return Err(TRUNCATED.into());
+            }
+            Values::Bytes(bytes)
+        }
         (TypeChar::Bool, _) => values!(Numbers, bool, f32::from),
         (TypeChar::Uint, 2) => numbers!(u16),
         (TypeChar::Uint, 4) => numbers!(u32),

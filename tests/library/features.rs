@@ -8,7 +8,7 @@ use sublearn::{
     Saab, SaabParams, Shape, load, save, with_threads,
 };
 
-use crate::assert_fails;
+use crate::{assert_close, assert_fails};
 
 #[derive(Deserialize)]
 struct Fixture {
@@ -46,18 +46,6 @@ fn fixture() -> (Fixture, Images, Features) {
     let images = Images::new(fixture.shape, hex::decode(&fixture.pixels).unwrap()).unwrap();
     let table = Features::new(fixture.columns, fixture.table.clone()).unwrap();
     (fixture, images, table)
-}
-
-#[track_caller]
-fn assert_close<T: Copy + Into<f64>>(found: &[T], expected: &[T], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    for (at, (&found, &expected)) in found.iter().zip(expected).enumerate() {
-        let (found, expected) = (found.into(), expected.into());
-        assert!(
-            (found - expected).abs() <= tolerance,
-            "at {at}: {found}, not {expected}"
-        );
-    }
 }
 
 fn random(len: usize, below: u8) -> Vec<u8> {

@@ -24,12 +24,13 @@ fn assert_fails<T: std::fmt::Debug>(result: sublearn::Result<T>, words: &str) {
 }
 
 #[track_caller]
-fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
+fn assert_close<T: Copy + Into<f64>>(found: &[T], expected: &[T], tolerance: f64) {
     assert_eq!(found.len(), expected.len());
-    for (found, expected) in found.iter().zip(expected) {
+    for (at, (&found, &expected)) in found.iter().zip(expected).enumerate() {
+        let (found, expected) = (found.into(), expected.into());
         assert!(
             (found - expected).abs() <= tolerance,
-            "{found} is not {expected}"
+            "at {at}: {found}, not {expected}"
         );
     }
 }
