@@ -97,10 +97,15 @@ impl Summary {
     }
 
     /// The accuracy minus another result's, for each seed that both ran.
+    ///
+    /// A tree of one leaf is its own control and has only one path, so it makes no pair with those.
     pub fn gains_over(&self, other: &Self) -> Vec<f64> {
         let gain = |own: &Record| {
             let twin = other.records.iter().find(|twin| twin.seed == own.seed)?;
-            Some(own.measurement()?.accuracy - twin.measurement()?.accuracy)
+            let (ours, theirs) = (own.measurement()?, twin.measurement()?);
+            let is_same = own.experiment.config == twin.experiment.config
+                && theirs.tree.as_ref().is_some_and(|tree| tree.leaves() == 1);
+            (!is_same).then_some(ours.accuracy - theirs.accuracy)
         };
         self.records.iter().filter_map(gain).collect()
     }

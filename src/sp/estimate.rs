@@ -7,7 +7,7 @@ use crate::nn::{Layer, Work};
 use crate::pipeline::Estimate;
 
 impl SoftTreeParams {
-    /// For a tree that splits as far as it may, with so many training, validation and test samples.
+    /// For a tree that splits as far as it may and extends one path as far, with so many training, validation and test samples.
     pub(crate) fn estimate(
         &self,
         input: Shape,
@@ -22,12 +22,13 @@ impl SoftTreeParams {
         let (router, leaf) = (head(modules.router, 1)?, head(modules.leaf, classes)?);
         let leaves = 2f64.powf(self.max_depth as f64).min(self.max_leaves as f64);
         let split = router.plus(2.0, leaf);
-        let whole = root.plus(leaves - 1.0, router).plus(leaves, leaf);
-        let extension = if modules.edge.is_empty() {
-            Work::default()
-        } else {
-            leaf.plus(1.0, Work::of(modules.edge, map)?.0)
-        };
+        let mut whole = root.plus(leaves - 1.0, router).plus(leaves, leaf);
+        let mut extension = Work::default();
+        if !modules.edge.is_empty() {
+            let edge = Work::of(modules.edge, map)?.0;
+            extension = leaf.plus(1.0, edge);
+            whole = whole.plus(self.max_depth as f64, edge);
+        }
         // Each level of candidates sees every sample about one and a half times.
         let levels = 1.5 * leaves.log2().ceil();
         let candidates =
