@@ -153,19 +153,13 @@ pub fn print(planned: &[Planned]) {
                    estimate,
                    reason,
                }: &Planned| {
-        let cost = [
-            duration(estimate.seconds),
-            DecimalBytes(estimate.bytes as u64).to_string(),
-        ];
-        let state = reason.as_deref().unwrap_or("cached");
-        let [seconds, memory] = cost;
         [
             run.job.cell.to_string(),
             run.job.budget.to_string(),
             run.seed.to_string(),
-            seconds,
-            memory,
-            state.into(),
+            duration(estimate.seconds),
+            DecimalBytes(estimate.bytes as u64).to_string(),
+            reason.as_deref().unwrap_or("cached").into(),
         ]
     };
     terminal::table(

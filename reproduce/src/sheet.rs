@@ -209,7 +209,7 @@ impl<'a> Entry<'a> {
             (Some(_), Some(count)) if metric.is_cost() => Verdict::of_count(count, reported),
             (Some(result), Some(score)) => {
                 let images = self.setting.test_images;
-                let is_fair = !result.first().substitute
+                let is_fair = !result.is_substitute()
                     && result
                         .example()
                         .is_some_and(|run| run.scored_images == images);

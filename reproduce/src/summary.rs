@@ -67,6 +67,11 @@ impl Summary {
         &self.records[0]
     }
 
+    /// Whether another model stands in for the paper's.
+    pub fn is_substitute(&self) -> bool {
+        self.first().substitute
+    }
+
     pub fn budget(&self) -> Budget {
         self.first().budget
     }

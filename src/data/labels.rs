@@ -74,7 +74,7 @@ impl Labels {
     }
 
     /// The samples of each class.
-    pub(crate) fn members(&self) -> Vec<Vec<usize>> {
+    pub fn members(&self) -> Vec<Vec<usize>> {
         members(&self.indices, self.classes())
     }
 

@@ -32,13 +32,13 @@ pub(crate) struct Network {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+pub(super) struct Saved {
     layers: Vec<Layer>,
     input: Shape,
     #[serde(with = "crate::store::floats")]
-    weights: Vec<f32>,
+    pub weights: Vec<f32>,
     #[serde(with = "crate::store::floats")]
-    statistics: Vec<f32>,
+    pub statistics: Vec<f32>,
     #[serde(default)]
     frozen: bool,
 }
@@ -158,7 +158,7 @@ impl Network {
         })
     }
 
-    fn saved(&self) -> Result<Saved> {
+    pub(super) fn saved(&self) -> Result<Saved> {
         let statistics = self
             .statistics
             .clone()

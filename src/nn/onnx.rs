@@ -1,7 +1,7 @@
 //! The layers as ONNX operators.
 
 use super::plan::Plan;
-use super::{Layer, Network, download};
+use super::{Layer, Network};
 use crate::data::Shape;
 use crate::error::Result;
 use crate::export::{Graph, Value};
@@ -10,18 +10,12 @@ use crate::kernels::EPSILON;
 impl Network {
     /// From rows to rows.
     pub fn export(&self, graph: &mut Graph, rows: Value) -> Result<Value> {
-        let weights = download(self.weights())?;
-        let statistics = self
-            .statistics
-            .clone()
-            .map(download)
-            .transpose()?
-            .unwrap_or_default();
+        let saved = self.saved()?;
         let maps = graph.maps_of(rows, self.input());
         let (maps, _) = Exporter {
             graph,
-            weights: &weights,
-            statistics: &statistics,
+            weights: &saved.weights,
+            statistics: &saved.statistics,
         }
         .layers(self.layers(), (maps, self.input()))?;
         Ok(graph.rows_of(maps))

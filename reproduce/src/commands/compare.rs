@@ -113,12 +113,8 @@ fn read(
         .extend((!unknown.is_empty()).then(|| {
             format!("The test set has classes that the training set lacks: {unknown:?}.")
         }));
-    let mut sizes = vec![0; known.classes()];
-    for &class in known.indices() {
-        sizes[class as usize] += 1;
-    }
-    let classes = known.names().iter().zip(sizes);
-    let lone = Vec::from_iter(classes.filter_map(|(name, size)| (size == 1).then_some(name)));
+    let classes = known.names().iter().zip(known.members());
+    let lone = Vec::from_iter(classes.filter_map(|(name, rows)| (rows.len() == 1).then_some(name)));
     notes.extend((!lone.is_empty()).then(|| {
         format!("These classes have one training sample, and may be misspelt: {lone:?}.")
     }));

@@ -326,7 +326,7 @@ impl<'a> Excerpts<'a> {
 
 /// The sign of a substitute model.
 fn mark(result: Option<&Summary>) -> &'static str {
-    if result.is_some_and(|result| result.first().substitute) {
+    if result.is_some_and(Summary::is_substitute) {
         "†"
     } else {
         ""

@@ -5,6 +5,7 @@ use sublearn::{Figure, Gallery, TradeOff};
 
 use crate::reported::Metric;
 use crate::sheet::{Entry, Sheet};
+use crate::summary::Summary;
 
 pub struct Drawing {
     /// The file's name, without `.svg`.
@@ -139,10 +140,7 @@ fn trade_off(prefix: &str, entries: &[Entry], metric: Metric) -> Result<Option<D
         };
         let measured = point(cost.comparable, score.comparable);
         has_measurement |= measured.is_some();
-        let name = match entry
-            .result()
-            .is_some_and(|result| result.first().substitute)
-        {
+        let name = match entry.result().is_some_and(Summary::is_substitute) {
             true => format!("{} (ours is a substitute)", entry.title()),
             false => entry.title(),
         };
