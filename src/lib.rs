@@ -66,9 +66,9 @@ pub use progress::{Progress, Update};
 pub use read::{Collection, Reader};
 pub use saab::{
     Filter, HopColumn, HopPooling, HopWindow, Lag, LagParams, PixelHop, PixelHopParams,
-    PixelHopPlusPlus, PixelHopPlusPlusParams, Saab, SaabParams,
+    PixelHopPlusPlus, PixelHopPlusPlusParams, Saab, SaabParams, WideHop, WideHopParams,
 };
-pub use slab::{Slab, SlabTrunk, slab_block};
+pub use slab::{Slab, SlabStages, SlabTrunk, slab_block};
 pub use slm::{Ensemble, Search, Slm, SlmParams, Slr};
 pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save, write_whole};

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The metadata's only key. With several, their order and so the file's bytes would vary.
 const METADATA_KEY: &str = "sublearn";
 /// The only key of a JSON object that stands for an array, with the array's type.

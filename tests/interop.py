@@ -45,7 +45,7 @@ def main(folder):
     grey = np.kron(digits[:200].reshape(-1, 8, 8), np.ones((4, 4)))[..., None]
     images = (grey * [14, 9, 5] + noise).astype("u1")
     for name, samples, methods in [
-        ("images", images, "lenet5,gl1,gl2,gl3,slab,lsop"),
+        ("images", images, "lenet5,gl1,gl2,gl3,slab,lsop,sublearn-gl,sublearn-slab"),
         ("table", digits[:200].astype("f4"), "slm-sp,lsop"),
     ]:
         np.savez(folder / f"{name}.npz", x=samples[:150], y=labels[:150])

@@ -108,6 +108,9 @@ pub struct Citation {
 pub struct Method {
     pub title: String,
     pub about: String,
+    /// Whether it is a preset of ours, and no control of a paper's method.
+    #[serde(default)]
+    pub is_ours: bool,
     #[serde(default)]
     pub flops: Convention,
     /// How to read the method's size and cost beside the paper's.

@@ -98,7 +98,7 @@ pub struct CompareArgs {
     /// A table's label column [default: label, class or target], or an array's file of labels
     #[arg(long, value_name = "COLUMN")]
     pub label: Option<String>,
-    /// For images: lenet5, gl1, gl2, gl3, slab, lsop. For tables: slm, slm-forest, slm-boost, slm-sp, lsop [default: all]
+    /// For images: lenet5, gl1, gl2, gl3, slab, lsop, sublearn-gl, sublearn-slab. For tables: slm, slm-forest, slm-boost, slm-sp, lsop [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub methods: Vec<String>,
     #[command(flatten)]

@@ -142,6 +142,15 @@ impl<'a> Entry<'a> {
         !self.numbers.is_empty()
     }
 
+    /// What a cell that the paper lacks is there for.
+    pub fn role(&self) -> &'static str {
+        match (self.cell.changes.is_empty(), self.method.is_ours) {
+            (false, _) => "ablation",
+            (true, true) => "our preset",
+            (true, false) => "control",
+        }
+    }
+
     /// The method's title, with an ablation's changes.
     pub fn title(&self) -> String {
         match &self.cell.changes[..] {

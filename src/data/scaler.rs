@@ -59,6 +59,17 @@ impl Scaler {
         }
     }
 
+    /// As if each variance were greater by this share of their mean. Faint channels then stay faint.
+    pub fn softened(self, share: f32) -> Self {
+        let deviations = self.deviations();
+        let variance = deviations.iter().map(|x| x * x).sum::<f32>() / deviations.len() as f32;
+        let softer = |scale: &f32| scale / (1.0 + share * variance * scale * scale).sqrt();
+        Self {
+            scale: self.scale.iter().map(softer).collect(),
+            ..self
+        }
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
     }

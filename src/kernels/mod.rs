@@ -23,6 +23,7 @@ pub(crate) mod hop;
 pub(crate) mod hop_filter;
 pub(crate) mod hop_products;
 pub(crate) mod hop_split;
+pub(crate) mod hop_summary;
 pub(crate) mod hop_winograd;
 mod inference;
 mod lookahead;

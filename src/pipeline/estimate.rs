@@ -15,6 +15,9 @@ const HOPS_FIT: f64 = 1.5e-8;
 const HOPS_APPLY: f64 = 5e-9;
 /// The same for PixelHop with LAG.
 const PIXELHOP: f64 = 7e-8;
+/// Seconds for a multiply-accumulate of a wide hop, and how many times its fit outweighs applying it to its sample.
+const WIDE_MAC: f64 = 5.5e-12;
+const WIDE_FIT: f64 = 5.0;
 /// About the columns of a last hop, and those of all hops after the first.
 const COLUMNS: [f64; 2] = [2500.0, 8000.0];
 
@@ -142,8 +145,8 @@ impl PipelineParams {
         let rows = (labelled - held_out) * (front.copies + 1) as f64;
         let test = test as f64;
         let (size, mut bytes) = (image.size() as f64, (3 * train * shape.size()) as f64);
-        let (input, seconds) = match (&front.hops, &front.pixelhop) {
-            (Some(hops), _) => {
+        let (input, seconds) = match (&front.hops, &front.pixelhop, &front.wide) {
+            (Some(hops), ..) => {
                 let columns = COLUMNS[usize::from(
                     hops.outputs
                         .as_ref()
@@ -160,10 +163,15 @@ impl PipelineParams {
                     size * (HOPS_FIT * labelled + HOPS_APPLY * (rows + test)),
                 )
             }
-            (_, Some(_)) => (
+            (_, Some(_), _) => (
                 Shape::flat(20 * classes),
                 size * PIXELHOP * (labelled + rows + test),
             ),
+            (.., Some(wide)) => {
+                let (columns, macs) = wide.size(image);
+                let images = rows + test + WIDE_FIT * labelled.min(2000.0);
+                (Shape::flat(columns), WIDE_MAC * macs * images)
+            }
             _ => (image, 0.0),
         };
         // Features are floats, and saving them takes copies.

@@ -9,7 +9,8 @@ use crate::error::{Error, Result, ensure, ensure_equal};
 use crate::export::{Graph, Value};
 use crate::progress::Progress;
 use crate::saab::{
-    Lag, LagParams, PixelHop, PixelHopParams, PixelHopPlusPlus, PixelHopPlusPlusParams,
+    Lag, LagParams, PixelHop, PixelHopParams, PixelHopPlusPlus, PixelHopPlusPlusParams, WideHop,
+    WideHopParams,
 };
 
 /// The steps before a classifier. The default passes the inputs on as they are.
@@ -42,6 +43,9 @@ pub struct FrontEndParams {
     pub pixelhop: Option<PixelHopParams>,
     /// Passes each of PixelHop's hops through a LAG unit.
     pub lag: Option<LagParams>,
+    /// Turns images into the features of a wide hop instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wide: Option<WideHopParams>,
     /// Augmented copies of the training images that the classifier sees beside them.
     pub copies: usize,
     /// How those copies differ. With `flip`, the first, third and so on are mirrored.
@@ -63,10 +67,10 @@ impl FrontEndParams {
             "none",
         )?;
         ensure(
-            self.hops.is_none() || self.pixelhop.is_none(),
-            "hops and pixelhop",
+            self.transforms() <= 1,
+            "hops, pixelhop and wide",
             "one of them",
-            "both",
+            self.transforms(),
         )?;
         ensure(
             self.copies > 0 || self.augment.is_none(),
@@ -84,7 +88,13 @@ impl FrontEndParams {
 
     /// Whether it computes features, and not only pixels.
     pub fn has_features(&self) -> bool {
-        self.hops.is_some() || self.pixelhop.is_some()
+        self.transforms() > 0
+    }
+
+    fn transforms(&self) -> usize {
+        usize::from(self.hops.is_some())
+            + usize::from(self.pixelhop.is_some())
+            + usize::from(self.wide.is_some())
     }
 }
 
@@ -99,6 +109,7 @@ pub(super) struct FrontEnd {
     pub pixelhop: Option<PixelHop>,
     /// One for each hop of `pixelhop`, or none.
     pub lags: Vec<Lag>,
+    pub wide: Option<WideHop>,
 }
 
 impl FrontEnd {
@@ -135,6 +146,9 @@ impl FrontEnd {
                 .map(|part| lag.fit(&part, labels))
                 .collect::<Result<_>>()?;
         }
+        if let Some(wide) = params.wide.clone() {
+            self.wide = Some(wide.seed(seed).fit(images)?);
+        }
         Ok(())
     }
 
@@ -160,6 +174,9 @@ impl FrontEnd {
     }
 
     pub fn features(&self, images: Images) -> Result<Table> {
+        if let Some(wide) = &self.wide {
+            return Ok(Table::Features(wide.transform(&images)?));
+        }
         Ok(match (&self.hops, &self.pixelhop) {
             (Some(hops), _) => Table::Features(hops.transform(&images)?),
             (_, Some(hops)) if self.lags.is_empty() => Table::Features(hops.transform(&images)?),
@@ -205,18 +222,25 @@ impl FrontEnd {
                 .for_each(|(part, lag)| *part = lag.export(&mut graph, *part));
             rows = graph.join(&parts);
         }
+        if let Some(wide) = &self.wide {
+            rows = wide.export(&mut graph, rows);
+        }
         (graph, rows)
     }
 
     /// Whether its output is still images.
     pub fn gives_images(&self) -> bool {
-        self.input.pixels() > 1 && self.hops.is_none() && self.pixelhop.is_none()
+        self.input.pixels() > 1
+            && self.hops.is_none()
+            && self.pixelhop.is_none()
+            && self.wide.is_none()
     }
 
     pub fn cost(&self) -> Cost {
         let hops = self.hops.iter().map(PixelHopPlusPlus::cost);
         hops.chain(self.pixelhop.iter().map(PixelHop::cost))
             .chain(self.lags.iter().map(Lag::cost))
+            .chain(self.wide.iter().map(WideHop::cost))
             .sum()
     }
 }

@@ -45,6 +45,7 @@ displays! {
     Saab => "the filters" |saab| Figure(saab.plot()?);
     PixelHopPlusPlus => "the filters and the energy tree" |hops| Figure(hops.plot()?);
     PixelHop => "the size" |hops| Table(sizes(&format!("{hops:?}"), hops.cost()));
+    WideHop => "the size" |hop| Table(sizes(&format!("{hop:?}"), hop.cost()));
     Lag => "the size" |lag| Table(sizes(&format!("{lag:?}"), lag.cost()));
     Dft => "the sorted losses" |dft| Figure(dft.plot()?);
     Rft => "the sorted losses" |rft| Figure(rft.plot()?);

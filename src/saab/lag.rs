@@ -4,21 +4,21 @@ use std::fmt;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::moments::Moments;
+use super::projection::Projection;
 use crate::cost::Cost;
 use crate::data::{Features, Inputs, Labels, Scaler, argmax};
-use crate::error::{Error, Result, ensure_equal, ensure_positive, ensure_some};
+use crate::error::{Error, Result, ensure_positive, ensure_some};
 use crate::export::{Graph, Value};
-use crate::kernels::{dots, product};
+use crate::kernels::dots;
 use crate::random::{Generator, generator};
 
 const MAX_ITERATIONS: usize = 50;
 /// Added to the standardised features' variances, so that dependent features have a solution.
 const RIDGE: f64 = 1e-6;
-/// The rows that are regressed or transformed at a time.
+/// The rows that are regressed at a time.
 const ROWS: usize = 4096;
 
 /// The settings of [`Lag`].
@@ -110,12 +110,7 @@ impl LagParams {
             .solve(&covariance.view((0, width), (width, outputs)))
             .transpose();
         let biases = moments.mean.rows(width, outputs) - &weights * moments.mean.rows(0, width);
-        let rounded = |values: &[f64]| values.iter().map(|&value| value as f32).collect();
-        Ok(Lag {
-            scaler,
-            weights: rounded(weights.as_slice()),
-            biases: rounded(biases.as_slice()),
-        })
+        Ok(Lag(Projection::new(scaler, &weights, &biases)))
     }
 
     /// Proportional to exp(−α·dⱼ/(min d + 10⁻⁵)) over the class's own centres, with a sum of 1.
@@ -192,14 +187,7 @@ fn k_means(points: &[f32], width: usize, count: usize, generator: &mut Generator
 /// # Ok::<(), sublearn::Error>(())
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Lag {
-    scaler: Scaler,
-    /// `[input, output]`.
-    #[serde(with = "crate::store::floats")]
-    weights: Vec<f32>,
-    #[serde(with = "crate::store::floats")]
-    biases: Vec<f32>,
-}
+pub struct Lag(Projection);
 
 impl Lag {
     /// The default settings.
@@ -209,44 +197,21 @@ impl Lag {
 
     /// Each row's predicted nearness to every centre, class by class.
     pub fn transform(&self, features: &Features) -> Result<Features> {
-        let (inputs, width) = (Inputs::from(features), self.scaler.shape().size());
-        ensure_equal("number of features", width, features.columns())?;
-        let of_block = |rows: &[usize]| {
-            let outputs = product(&self.scaler.apply(inputs, rows, &[]), &self.weights, width);
-            outputs
-                .into_iter()
-                .zip(self.biases.iter().cycle())
-                .map(|(value, bias)| value + bias)
-        };
-        Features::new(
-            self.biases.len(),
-            inputs
-                .rows()
-                .par_chunks(ROWS)
-                .flat_map_iter(of_block)
-                .collect(),
-        )
+        self.0.transform(features)
     }
 
     pub(crate) fn export(&self, graph: &mut Graph, rows: Value) -> Value {
-        let rows = self.scaler.export(graph, rows);
-        let outputs = graph.product(rows, &self.weights, self.biases.len());
-        graph.apply("Add", outputs, &self.biases)
+        self.0.export(graph, rows)
     }
 
     /// The size of the map and its work on one row.
     pub fn cost(&self) -> Cost {
-        Cost::of_filters(self.weights.len(), self.biases.len(), 1)
+        self.0.cost(1)
     }
 }
 
 impl fmt::Debug for Lag {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "Lag({} → {})",
-            self.scaler.shape().size(),
-            self.biases.len()
-        )
+        write!(f, "Lag({} → {})", self.0.inputs(), self.0.outputs())
     }
 }

@@ -13,6 +13,7 @@ use super::moments::{Moments, ROW_BLOCK, as_columns};
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
+use crate::export::{Graph, Value};
 use crate::kernels::hop::zeroed_table;
 
 /// The settings of a [`Saab`] transform.
@@ -169,17 +170,30 @@ impl Saab {
 
     /// One row for each image: its response map of [`shape`](Self::shape), channels last.
     pub fn transform(&self, images: &Images) -> Result<Features> {
+        self.check(images)?;
+        self.cascade.transform(images, &self.slots())
+    }
+
+    /// Fails unless it can transform these images.
+    pub(super) fn check(&self, images: &Images) -> Result<()> {
         ensure(
             self.of_images,
             "input of a Saab fitted on rows",
             "a table, in `transform_rows`",
             "images",
         )?;
+        ensure_equal("image size", self.cascade.image, images.shape())
+    }
+
+    pub(super) fn export(&self, graph: &mut Graph, rows: Value) -> Value {
+        self.cascade.export(graph, rows, &self.slots())
+    }
+
+    fn slots(&self) -> Vec<usize> {
         let (shape, start) = (self.shape(), self.cascade.start(0));
         let slot =
             |column| start + column % shape.channels * shape.pixels() + column / shape.channels;
-        self.cascade
-            .transform(images, &(0..shape.size()).map(slot).collect::<Vec<_>>())
+        (0..shape.size()).map(slot).collect()
     }
 
     /// Each row's response to each kernel, for a transform from [`SaabParams::fit_rows`].

@@ -1,6 +1,7 @@
 //! SLAB, the block that the SLM/SP paper puts on a tree's edges, and the trunk behind its sizes.
 
 mod preset;
+mod stages;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,16 +9,20 @@ use crate::nn::Layer::{self, Depthwise, Norm, Relu6};
 
 pub(crate) use preset::Modules;
 pub use preset::Slab;
+pub use stages::SlabStages;
 
 /// The SLAB block as the paper's §4.2.2 describes it, on a map of `channels` channels.
 ///
 /// It expands sixfold, convolves depthwise, applies squeeze-excite with a ratio of 1/16, projects
 /// back linearly and adds its input.
 pub fn slab_block(channels: usize) -> Layer {
-    let hidden = 6 * channels;
-    let mut body = inverted_bottleneck(hidden, channels, 1);
+    Layer::residual(slab_body(6 * channels, channels, 1))
+}
+
+fn slab_body(hidden: usize, outputs: usize, stride: usize) -> Vec<Layer> {
+    let mut body = inverted_bottleneck(hidden, outputs, stride);
     body.insert(body.len() - 2, Layer::SqueezeExcite((hidden / 16).max(1)));
-    Layer::residual(body)
+    body
 }
 
 /// MobileNetV2's block without its shortcut: expand, convolve depthwise, project linearly.

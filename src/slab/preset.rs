@@ -1,8 +1,8 @@
-//! The two readings of SLM-SLAB, as the modules of a soft tree.
+//! The two readings of SLM-SLAB and a design of our own, as the modules of a soft tree.
 
 use serde::{Deserialize, Serialize};
 
-use super::{SlabTrunk, slab_block};
+use super::{SlabStages, SlabTrunk, slab_block};
 use crate::data::{Images, Inputs, Labels, Shape};
 use crate::dft::Dft;
 use crate::error::{Error, Result, ensure_some};
@@ -40,6 +40,9 @@ pub enum Slab {
     /// As its sizes show it: one trunk on the pixels, and no edges below. Routers read the whole
     /// map, and leaves have a hidden layer.
     Counted(SlabTrunk),
+    /// Our own: a fixed Saab stem and stages of SLAB blocks, with no edges below. Routers and
+    /// leaves read each channel's mean.
+    Staged(SlabStages),
 }
 
 /// What a soft tree is made of.
@@ -55,10 +58,10 @@ pub(crate) struct Modules {
 impl Slab {
     /// The frozen network before the root edge, if there is one.
     pub(crate) fn stem(&self, train: &Samples) -> Option<Result<Network>> {
-        if let Self::Written { kernels, .. } = *self {
-            Some(stem(train, kernels))
-        } else {
-            None
+        match *self {
+            Self::Written { kernels, .. } => Some(stem(train, kernels, STEM_KERNEL, 1)),
+            Self::Staged(ref own) => Some(stem(train, own.kernels, own.kernel, own.stride)),
+            Self::Counted(_) => None,
         }
     }
 
@@ -74,6 +77,13 @@ impl Slab {
                 ]
                 .concat(),
                 leaf: vec![GlobalPool],
+            },
+            Self::Staged(ref own) => Modules {
+                stem: vec![Layer::conv(own.kernels, own.kernel, own.stride)],
+                root: own.layers(),
+                edge: vec![],
+                router: vec![],
+                leaf: vec![],
             },
             Self::Counted(ref trunk) => {
                 let width = crate::nn::output(trunk.layers(), input)?.size();
@@ -93,11 +103,11 @@ impl Slab {
 /// The most discriminant Saab kernels, as a convolution of the standardised image.
 ///
 /// It has no bias, which the BatchNorm after it would remove, and so it pads with the mean colour.
-fn stem(train: &Samples, kernels: usize) -> Result<Network> {
+fn stem(train: &Samples, kernels: usize, side: usize, stride: usize) -> Result<Network> {
     ensure_some("kernels", kernels)?;
     let Inputs::Images(images) = train.inputs else {
         return Err(Error::invalid(
-            "the input of SLAB as written",
+            "the input of a Saab stem",
             "images",
             "features",
         ));
@@ -109,6 +119,7 @@ fn stem(train: &Samples, kernels: usize) -> Result<Network> {
         &images.select(&rows)?,
         &train.labels.select(&rows)?,
         kernels,
+        side,
     )?
     .filters();
     let deviations = train.scaler.deviations();
@@ -118,11 +129,9 @@ fn stem(train: &Samples, kernels: usize) -> Result<Network> {
             .iter()
             .map(move |filter| filter.weights[tap] * scale)
     };
-    let weights = (0..STEM_KERNEL * STEM_KERNEL * shape.channels)
-        .flat_map(tap)
-        .collect();
+    let weights = (0..side * side * shape.channels).flat_map(tap).collect();
     let network = Network::with_weights(
-        vec![Layer::conv(filters.len(), STEM_KERNEL, 1)],
+        vec![Layer::conv(filters.len(), side, stride)],
         shape,
         &train.backend,
         weights,
@@ -130,11 +139,8 @@ fn stem(train: &Samples, kernels: usize) -> Result<Network> {
     Ok(network.frozen())
 }
 
-fn discriminant(images: &Images, labels: &Labels, kernels: usize) -> Result<Saab> {
-    let saab = Saab::params()
-        .kernel(STEM_KERNEL)
-        .padding(STEM_KERNEL / 2)
-        .fit(images)?;
+fn discriminant(images: &Images, labels: &Labels, kernels: usize, side: usize) -> Result<Saab> {
+    let saab = Saab::params().kernel(side).padding(side / 2).fit(images)?;
     let loss = |channel| {
         let dft = Dft::params().fit(&saab.keep(&[channel])?.transform(images)?, labels)?;
         Ok((dft.losses().iter().sum::<f32>(), channel))

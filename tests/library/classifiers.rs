@@ -5,7 +5,7 @@ use sublearn::*;
 use crate::assert_fails;
 
 /// A small pipeline for each kind of classifier.
-pub fn pipelines() -> [PipelineParams; 7] {
+pub fn pipelines() -> [PipelineParams; 9] {
     let training = Training {
         epochs: 8,
         batch: 16,
@@ -84,8 +84,19 @@ pub fn pipelines() -> [PipelineParams; 7] {
         .max_depth(1)
         .grow(training.clone())
         .refine(training);
+    let staged = slab.clone().slab(Slab::Staged(SlabStages {
+        kernels: 8,
+        width: 8,
+        stages: vec![[2, 8, 2, 2]],
+        features: 24,
+        ..SlabStages::default()
+    }));
+    let wide = FrontEndParams {
+        wide: Some(WideHop::params().atoms(8).rounds(1).grid(3).channels(8)),
+        ..small.clone()
+    };
     [
-        Pipeline::params(front.clone(), ClassifierParams::SoftTree(tree)),
+        Pipeline::params(front.clone(), ClassifierParams::SoftTree(tree.clone())),
         Pipeline::params(
             FrontEndParams {
                 pad: Some(32),
@@ -106,7 +117,9 @@ pub fn pipelines() -> [PipelineParams; 7] {
             },
             ClassifierParams::NeuralNet(taught),
         ),
-        Pipeline::params(small, ClassifierParams::SoftTree(slab)),
+        Pipeline::params(small.clone(), ClassifierParams::SoftTree(slab)),
+        Pipeline::params(wide, ClassifierParams::SoftTree(tree)),
+        Pipeline::params(small, ClassifierParams::SoftTree(staged)),
     ]
 }
 

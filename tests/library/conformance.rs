@@ -137,6 +137,15 @@ fn transforms_conform() {
         |model, x| Ok(model.transform(&images(x)?)?.into_values()),
     );
     conforms(
+        |x, _| {
+            WideHop::params()
+                .saab(Saab::params().kernel(3))
+                .atoms(8)
+                .fit(&images(x)?)
+        },
+        |model, x| Ok(model.transform(&images(x)?)?.into_values()),
+    );
+    conforms(
         |x, y| Lag::params().fit(x, y),
         |model, x| Ok(model.transform(x)?.into_values()),
     );
@@ -209,6 +218,7 @@ fn classifiers_and_regressors_conform() {
             channels: 4,
         },
         Slab::Counted(SlabTrunk::new(0.25, 2)),
+        Slab::Staged(SlabStages::default()),
     ] {
         conforms(
             |x, y| tree.clone().slab(slab.clone()).fit(&images(x)?, y),

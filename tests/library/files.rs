@@ -24,9 +24,9 @@ fn answers(pipeline: &Pipeline) -> Result<Vec<f32>> {
 
 #[test]
 fn models_of_every_format_open_and_give_the_answers_that_they_gave() -> Result<()> {
-    let files = ["1", "1-more", "2"].map(|name| load::<Stored>(fixture(name)));
+    let files = ["1", "1-more", "2", "3"].map(|name| load::<Stored>(fixture(name)));
     let stored = files.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    assert_eq!(stored.len(), 8);
+    assert_eq!(stored.len(), 10);
     for (pipeline, expected) in stored {
         let found = answers(&pipeline)?;
         assert!(
@@ -62,7 +62,7 @@ fn boosted_trees_stay_out_of_the_header_whose_size_is_limited() -> Result<()> {
 #[test]
 #[ignore = "writes the fixture of a new format version; a released one must never be rewritten"]
 fn write_the_fixture() -> Result<()> {
-    let ((train, _), path) = (small_sample()?, fixture("2"));
+    let ((train, _), path) = (small_sample()?, fixture("3"));
     assert!(!path.exists(), "{} exists", path.display());
     let fit = |params: &PipelineParams| {
         params
@@ -70,7 +70,7 @@ fn write_the_fixture() -> Result<()> {
             .and_then(|pipeline| Ok((pipeline.clone(), answers(&pipeline)?)))
     };
     save(
-        &pipelines()[2..3]
+        &pipelines()[7..]
             .iter()
             .map(fit)
             .collect::<Result<Stored>>()?,

@@ -10,7 +10,16 @@ use crate::runner::Data;
 use crate::terminal;
 use crate::units::counted;
 
-const IMAGE_METHODS: [&str; 6] = ["lenet5", "gl1", "gl2", "gl3", "slab", "lsop"];
+const IMAGE_METHODS: [&str; 8] = [
+    "lenet5",
+    "gl1",
+    "gl2",
+    "gl3",
+    "slab",
+    "lsop",
+    "sublearn-gl",
+    "sublearn-slab",
+];
 const TABLE_METHODS: [&str; 5] = ["slm", "slm-forest", "slm-boost", "slm-sp", "lsop"];
 const TEST_SHARE: f32 = 0.2;
 

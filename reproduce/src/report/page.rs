@@ -81,7 +81,7 @@ fn legend() -> Markup {
             p {
                 "The tolerance (tol.) is two binomial standard errors of the paper’s figure on that test set. "
                 "With several seeds, a result is their mean ± standard deviation, and a time is that of one seed. "
-                "Each model is scored on the test set once, after training. Controls and ablations are ours, and get no verdict."
+                "Each model is scored on the test set once, after training. Controls, ablations and the sublearn presets are ours, and get no verdict."
             }
             dl.legend {
                 @for verdict in Verdict::ALL { dt { (badge(verdict)) } dd { (verdict.meaning()) } }

@@ -109,7 +109,7 @@ fn score_row(entry: &Entry, result: Option<&Summary>, is_first: bool, is_paper: 
                 }
                 td {
                     @if let Some(verdict) = score.verdict { (badge(verdict)) }
-                    @else if is_first { span.muted { @if entry.cell.changes.is_empty() { "control" } @else { "ablation" } } }
+                    @else if is_first { span.muted { (entry.role()) } }
                 }
             }
         }
