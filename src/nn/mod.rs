@@ -3,6 +3,7 @@
 mod device;
 mod history;
 mod layer;
+mod muon;
 mod network;
 mod onnx;
 mod optimiser;

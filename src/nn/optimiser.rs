@@ -1,12 +1,17 @@
 //! One optimiser step on one network.
 
+use std::ops::Range;
+
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
 use super::device::{Backend, stored};
+use super::muon::Kernel;
 use super::pass::Lesson;
 use super::{Network, Optimiser, Training};
 use crate::kernels::{self, Update, Workspace};
+
+const BETAS: [f32; 2] = [0.9, 0.999];
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Moment(#[serde(with = "stored")] Tensor<1>);
@@ -38,6 +43,10 @@ impl Memory {
         };
         self.moments
             .resize_with(count, || Moment(lesson.gradient.zeros_like()));
+        let turned = match training.optimiser {
+            Optimiser::Muon => self.muon(network, &lesson.gradient, training, rate),
+            _ => vec![],
+        };
         network.change_weights(|weights| {
             let moments = self
                 .moments
@@ -49,7 +58,9 @@ impl Memory {
                 None => stock_update(update, state, lesson.gradient),
             };
             self.moments.extend(state.drain(1..).map(Moment));
-            state.remove(0)
+            let assign =
+                |weights: Tensor<1>, (range, kernel)| weights.slice_assign([range], kernel);
+            turned.into_iter().fold(state.remove(0), assign)
         });
         // The first batches are averaged evenly, so that a short run keeps nothing of the initial values.
         let share = training.norm_momentum.max(1.0 / self.steps as f32);
@@ -57,15 +68,34 @@ impl Memory {
         network.statistics = pair.map(|(running, batch)| running * (1.0 - share) + batch * share);
     }
 
+    /// Each convolution's next weights, which take the place of AdamW's.
+    fn muon(
+        &self,
+        network: &Network,
+        gradient: &Tensor<1>,
+        training: &Training,
+        rate: f32,
+    ) -> Vec<(Range<usize>, Tensor<1>)> {
+        let weights = network.weights();
+        let mean = self.moments[0].0.clone().to_device(&network.backend.burn);
+        // Nesterov's momentum takes this gradient into the running mean twice.
+        let kept = BETAS[0] * BETAS[0];
+        let next = |kernel: &Kernel| {
+            let step = kernel.step(kernel.of(&mean) * kept + kernel.of(gradient) * (1.0 - kept));
+            let shrunk = kernel.of(&weights) * (1.0 - rate * training.weight_decay);
+            (kernel.range.clone(), shrunk - step * rate)
+        };
+        network.plan.kernels.iter().map(next).collect()
+    }
+
     fn update(&self, training: &Training, rate: f32) -> Update {
         let decay = training.weight_decay;
         let adam = |decay, shrink| {
-            let betas = [0.9, 0.999];
             // Adam's correction for moments that start at 0, folded into the rate and ε.
-            let [first, second] = betas.map(|beta: f32| 1.0 - beta.powf(self.steps as f32));
+            let [first, second] = BETAS.map(|beta: f32| 1.0 - beta.powf(self.steps as f32));
             Update::Adam {
                 rate: rate * second.sqrt() / first,
-                betas,
+                betas: BETAS,
                 epsilon: 1e-8 * second.sqrt(),
                 decay,
                 shrink,
@@ -73,7 +103,7 @@ impl Memory {
         };
         match training.optimiser {
             Optimiser::Adam => adam(decay, 1.0),
-            Optimiser::AdamW => adam(0.0, 1.0 - rate * decay),
+            Optimiser::AdamW | Optimiser::Muon => adam(0.0, 1.0 - rate * decay),
             Optimiser::Sgd { momentum, nesterov } => Update::Sgd {
                 rate,
                 momentum,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Layer;
+use super::muon::Kernel;
 use crate::cost::Cost;
 use crate::data::Shape;
 use crate::error::{Result, ensure, ensure_share, ensure_some};
@@ -36,6 +37,8 @@ pub(super) struct Plan {
     pub output: Shape,
     /// In the order in which the layers use them.
     pub parameters: Vec<Parameter>,
+    /// Those of them that belong to a [`Layer::Conv`].
+    pub kernels: Vec<Kernel>,
     /// The channels of each BatchNorm, and the size of each dropout layer's input, in that order too.
     pub norms: Vec<usize>,
     pub dropouts: Vec<usize>,
@@ -54,6 +57,7 @@ impl Plan {
         let Compiler {
             mut program,
             parameters,
+            kernels,
             norms,
             dropouts,
             cost,
@@ -64,6 +68,7 @@ impl Plan {
             input,
             output: end.shape,
             parameters,
+            kernels,
             norms,
             dropouts,
             cost,
@@ -76,6 +81,7 @@ impl Plan {
 struct Compiler {
     program: Program,
     parameters: Vec<Parameter>,
+    kernels: Vec<Kernel>,
     norms: Vec<usize>,
     dropouts: Vec<usize>,
     cost: Cost,
@@ -98,7 +104,13 @@ impl Compiler {
                 padding,
             } => {
                 let window = Window::square(size, stride, padding);
-                self.conv(input, window, channels, he(window, channels))
+                let first = self.cost.params as usize;
+                let output = self.conv(input, window, channels, he(window, channels))?;
+                self.kernels.push(Kernel {
+                    range: first..self.cost.params as usize,
+                    outputs: channels,
+                });
+                Ok(output)
             }
             Layer::Depthwise { stride } => {
                 ensure(

@@ -447,10 +447,56 @@ fn short_training(optimiser: Optimiser) -> Training {
 }
 
 #[test]
+fn muon_changes_singular_values_alone() {
+    for (inputs, outputs) in [(5, 12), (12, 5), (9, 1), (16, 16)] {
+        let values = noise(inputs * outputs, &mut generator(0, "muon", inputs));
+        let matrix = nalgebra::DMatrix::from_row_slice(inputs, outputs, &values);
+        let mut svd = matrix.normalize().svd(true, true);
+        let round = |s: f32, _| 3.4445 * s - 4.775 * s.powi(3) + 2.0315 * s.powi(5);
+        let scale = 0.2 * (inputs.max(outputs) as f32).sqrt();
+        svd.singular_values
+            .apply(|s| *s = scale * (0..5).fold(*s, round));
+        let expected = svd.recompose().unwrap().transpose();
+        let kernel = muon::Kernel {
+            range: 0..values.len(),
+            outputs,
+        };
+        let step = |values| download(kernel.step(Backend::default().vector(values))).unwrap();
+        assert!(relative_error(&step(values), expected.as_slice()) < 1e-3);
+        assert!(
+            step(vec![0.0; inputs * outputs])
+                .iter()
+                .all(|&value| value == 0.0)
+        );
+    }
+}
+
+#[test]
+fn muon_is_adamw_but_for_the_convolutions() {
+    let [(adam, kernels), (mut muon, _)] = [Optimiser::AdamW, Optimiser::Muon].map(|optimiser| {
+        let training = Training {
+            max_steps: Some(1),
+            ..short_training(optimiser)
+        };
+        with_task(Device::Cpu, &training, |task, start| {
+            let (end, _) = task.fit(start).unwrap();
+            (download(end.weights()).unwrap(), end.plan.kernels.clone())
+        })
+    });
+    assert!(!kernels.is_empty());
+    for muon::Kernel { range, .. } in kernels {
+        assert_ne!(muon[range.clone()], adam[range.clone()]);
+        muon[range.clone()].copy_from_slice(&adam[range]);
+    }
+    assert_eq!(muon, adam);
+}
+
+#[test]
 fn every_device_trains_alike() {
     for optimiser in [
         Optimiser::Adam,
         Optimiser::AdamW,
+        Optimiser::Muon,
         Optimiser::Sgd {
             momentum: 0.9,
             nesterov: true,

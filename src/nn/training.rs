@@ -110,6 +110,9 @@ pub enum Optimiser {
     Adam,
     /// Adam with decoupled weight decay.
     AdamW,
+    /// AdamW, except that each [`Layer::Conv`](super::Layer::Conv) steps along its Nesterov momentum made nearly
+    /// orthogonal. The steps are scaled to Adam's size, so the same rate and weight decay suit both.
+    Muon,
     /// Stochastic gradient descent.
     Sgd {
         /// The share of the last step that carries over.

@@ -2,8 +2,9 @@
 //!
 //! Its times are those of two AVX-512 cores of an AMD Zen 5, fitted to `benches/networks.rs`.
 
+use super::muon::Kernel;
 use super::plan::Plan;
-use super::{Layer, Training};
+use super::{Layer, Optimiser, Training};
 use crate::data::Shape;
 use crate::error::Result;
 use crate::kernels::{Operation, Step};
@@ -15,6 +16,8 @@ const VALUE: f64 = 0.8;
 /// Nanoseconds of each training step: for a weight, and for a step of the program.
 const WEIGHT: f64 = 1.2;
 const OPERATION: f64 = 12e3;
+/// Nanoseconds for a multiply-accumulate of Muon's.
+const MUON_MAC: f64 = 0.02;
 /// The share of a training pass that inference takes.
 const INFERENCE: f64 = 0.3;
 
@@ -24,6 +27,8 @@ pub(crate) struct Work {
     /// The seconds for one sample in training, and those of each step whatever its batch.
     sample: f64,
     step: f64,
+    /// The seconds that Muon adds to a step.
+    muon: f64,
     values: f64,
     weights: f64,
 }
@@ -33,6 +38,7 @@ impl Work {
     pub fn of(layers: Vec<Layer>, input: Shape) -> Result<(Self, Shape)> {
         let Plan {
             program,
+            kernels,
             cost,
             output,
             ..
@@ -63,6 +69,7 @@ impl Work {
         let work = Self {
             sample: 1e-9 * (products + VALUE * touched),
             step: 1e-9 * (WEIGHT * weights + OPERATION * program.steps.len() as f64),
+            muon: 1e-9 * MUON_MAC * kernels.iter().map(Kernel::macs).sum::<usize>() as f64,
             values: program
                 .maps
                 .iter()
@@ -78,6 +85,7 @@ impl Work {
         Self {
             sample: self.sample + count * other.sample,
             step: self.step + count * other.step,
+            muon: self.muon + count * other.muon,
             values: self.values + count * other.values,
             weights: self.weights + count * other.weights,
         }
@@ -91,7 +99,12 @@ impl Work {
                 .max_steps
                 .map_or(f64::INFINITY, |steps| steps as f64),
         );
-        steps * (self.step + passes * self.sample * samples / batches)
+        let muon = if training.optimiser == Optimiser::Muon {
+            self.muon
+        } else {
+            0.0
+        };
+        steps * (self.step + muon + passes * self.sample * samples / batches)
     }
 
     pub fn inference(self, samples: f64) -> f64 {
