@@ -80,10 +80,9 @@ pub(super) fn printable(text: &str) -> String {
 /// Writes a figure's title, in smaller type if it would not fit.
 pub(super) fn title(canvas: &Canvas, text: &str) -> Drawn {
     let room = f64::from(canvas.dim_in_pixel().0 as i32 - 2 * MARGIN);
-    let mut style = font(
-        15.0 * (room / f64::from(text_width(text, 15.0))).min(1.0),
-        INK,
-    );
+    // Bold type is about a tenth wider.
+    let width = 1.1 * f64::from(text_width(text, 15.0));
+    let mut style = font(15.0 * (room / width).min(1.0), INK);
     style.font = style.font.style(FontStyle::Bold);
     write(canvas, text, style, HPos::Left, (MARGIN, TITLE / 2 + 2))
 }

@@ -4,7 +4,7 @@ use plotters::prelude::*;
 
 use super::Figure;
 use super::axes::{Axis, chart};
-use super::style::{self, Canvas, Drawn, Legend, MARGIN, MUTED, TITLE, WIDTH, colour};
+use super::style::{self, COLOURS, Canvas, Drawn, Legend, MARGIN, MUTED, TITLE, WIDTH, colour};
 use crate::error::{Result, ensure, ensure_some};
 
 const CHART_HEIGHT: i32 = 270;
@@ -148,12 +148,17 @@ impl Method {
     }
 }
 
+/// One of five shapes. When the colours begin again, each gets another shape.
+fn shape(method: usize) -> usize {
+    (method + method / COLOURS) % 5
+}
+
 /// A marker whose shape, like its colour, tells the methods apart. A hollow one is larger, so that
 /// it still shows when a filled one lies on it.
 fn marker(
     canvas: &Canvas,
     (x, y): (i32, i32),
-    shape: usize,
+    method: usize,
     colour: RGBColor,
     filled: bool,
 ) -> Drawn {
@@ -165,7 +170,7 @@ fn marker(
     }
     .filled();
     let outline = colour.stroke_width(if filled { 1 } else { 2 });
-    let corners = match shape % 5 {
+    let corners = match shape(method) {
         0 => {
             return [fill, outline]
                 .iter()
@@ -190,4 +195,17 @@ fn marker(
         [&corners[..], &corners[..2]].concat(),
         outline,
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn fifty_methods_have_markers_of_their_own() {
+        let markers = (0..50).map(|method| (shape(method), colour(method).rgb()));
+        assert_eq!(BTreeSet::from_iter(markers).len(), 50);
+    }
 }
