@@ -78,8 +78,11 @@ pub(super) struct Scratch {
 }
 
 /// The memory that runs of networks share and hand on to the next step.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Workspace {
+    /// The idle ones.
+    #[cfg(feature = "cuda")]
+    pub(super) sessions: Mutex<Vec<super::gpu::Session>>,
     buffers: Mutex<Vec<Buffer>>,
     scratch: Mutex<Vec<Scratch>>,
     gradients: Mutex<Vec<Vec<f32>>>,

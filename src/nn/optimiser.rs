@@ -43,8 +43,10 @@ impl Memory {
         };
         self.moments
             .resize_with(count, || Moment(lesson.gradient.zeros_like()));
-        let turned = match training.optimiser {
-            Optimiser::Muon => self.muon(network, &lesson.gradient, training, rate),
+        let turned = match (training.optimiser, update) {
+            (Optimiser::Muon, Update::Adam { shrink, .. }) => {
+                self.muon(network, &lesson.gradient, shrink, rate)
+            }
             _ => vec![],
         };
         network.change_weights(|weights| {
@@ -73,7 +75,7 @@ impl Memory {
         &self,
         network: &Network,
         gradient: &Tensor<1>,
-        training: &Training,
+        shrink: f32,
         rate: f32,
     ) -> Vec<(Range<usize>, Tensor<1>)> {
         let weights = network.weights();
@@ -82,8 +84,10 @@ impl Memory {
         let kept = BETAS[0] * BETAS[0];
         let next = |kernel: &Kernel| {
             let step = kernel.step(kernel.of(&mean) * kept + kernel.of(gradient) * (1.0 - kept));
-            let shrunk = kernel.of(&weights) * (1.0 - rate * training.weight_decay);
-            (kernel.range.clone(), shrunk - step * rate)
+            (
+                kernel.range.clone(),
+                kernel.of(&weights) * shrink - step * rate,
+            )
         };
         network.plan.kernels.iter().map(next).collect()
     }

@@ -16,7 +16,7 @@ const VALUE: f64 = 0.8;
 /// Nanoseconds of each training step: for a weight, and for a step of the program.
 const WEIGHT: f64 = 1.2;
 const OPERATION: f64 = 12e3;
-/// Nanoseconds for a multiply-accumulate of Muon's.
+/// Nanoseconds for a multiply-accumulate of Muon's. This one is a guess.
 const MUON_MAC: f64 = 0.02;
 /// The share of a training pass that inference takes.
 const INFERENCE: f64 = 0.3;
