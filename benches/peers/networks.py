@@ -133,20 +133,23 @@ def onnx_step(case: Case, path: Path, threads: int) -> Step:
 
 def recorded(step: Step) -> Step:
     """A replay of the step. It is warmed up on the stream that records it."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for _ in range(WARM_UP_STEPS):
             step()
     with torch.cuda.graph(graph, stream=stream):
         step()
-    # The graph uses the step's tensors, so the step must stay alive.
-    return lambda: (graph.replay(), step)
+
+    def replay() -> Step:
+        graph.replay()
+        return step  # The graph uses the step's tensors, so the step must stay alive.
+
+    return replay
 
 
-def time_steps(step: Step, case: Case, device: str, steps: int, seconds: float) -> list[float]:
+def time_steps(step: Step, device: str, steps: int, seconds: float, queued: int = 1) -> list[float]:
     """The seconds that each step took, over at least `steps` steps and `seconds` seconds."""
-    queued = QUEUED_STEPS if device == "cuda" and case.training else 1
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < steps or time.perf_counter() < deadline:
@@ -183,8 +186,9 @@ def measure(args: argparse.Namespace) -> None:
         step = (training_step if case.training else inference_step)(case, variant, args.device)
     if variant.graph:
         step = recorded(step)
-    time_steps(step, case, args.device, WARM_UP_STEPS, 0)
-    ms = 1000 * statistics.median(time_steps(step, case, args.device, args.steps, args.seconds))
+    queued = QUEUED_STEPS if args.device == "cuda" and case.training else 1
+    time_steps(step, args.device, WARM_UP_STEPS, 0)
+    ms = 1000 * statistics.median(time_steps(step, args.device, args.steps, args.seconds, queued))
     memory = "" if variant.tuned_malloc else f"{peak_mb() - before:.1f}"
     print(f"{case_name},{variant_name},{ms:.4f},{memory}")
 

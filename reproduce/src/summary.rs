@@ -119,6 +119,12 @@ impl Summary {
     pub fn seconds(&self) -> Option<f64> {
         Some(self.spread(|measurement| measurement.seconds)?.mean)
     }
+
+    /// The same in words: `41.0 s`, or `41.0 s on a GPU`.
+    pub fn time(&self) -> Option<String> {
+        let place = (self.first().machine.gpu.as_ref()).map_or("", |_| " on a GPU");
+        Some(crate::units::duration(self.seconds()?) + place)
+    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::record::{Record, Scoring};
 use crate::runner::{Job, Runner};
 use crate::selection::Selection;
 use crate::summary::{Source, Summary};
-use crate::units::{counted, duration, grouped, short};
+use crate::units::{counted, grouped, short};
 use crate::verdict::tolerance;
 use crate::{files, report, slurm, terminal, timing};
 
@@ -213,7 +213,7 @@ fn print_validation(jobs: &[Job], records: &[Record]) {
             accuracy.percent(),
             format!("{:.2}", tolerance(accuracy.mean, run.scored_images) / 2.0),
             grouped(run.scored_images as u64),
-            duration(result.seconds()?),
+            result.time()?,
             short(result.spread(|run| run.cost.params as f64)?.mean),
             trees.join("; "),
             cell.to_string(),

@@ -226,7 +226,7 @@ impl<'a> Excerpts<'a> {
                     .unwrap_or_default(),
                 short(run.cost.params as f64),
                 short(run.cost.macs as f64),
-                duration(result.seconds()?),
+                result.time()?,
             ])
         };
         let cells = (grid.settings.iter())

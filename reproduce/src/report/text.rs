@@ -6,7 +6,7 @@ use crate::escape;
 use crate::reported::Metric;
 use crate::sheet::{Entry, Sheet};
 use crate::summary::{Source, Spread, Summary};
-use crate::units::{counted, duration, short};
+use crate::units::{counted, short};
 use crate::verdict::Verdict;
 
 pub const HEADING: [&str; 9] = [
@@ -49,7 +49,7 @@ pub fn describe_run(result: &Summary) -> String {
         result.budget().to_string(),
         counted(result.records.len(), "seed", "seeds"),
     ];
-    parts.push(result.seconds().map_or("failed".into(), duration));
+    parts.push(result.time().unwrap_or("failed".into()));
     match result.source {
         Source::Reference => parts.push("reference".into()),
         Source::Run if !result.current => parts.push("out of date".into()),
