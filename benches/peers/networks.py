@@ -27,8 +27,6 @@ from models import MODELS, Model
 Step = Callable[[], object]
 
 WARM_UP_STEPS = 3
-# The training steps between two waits for the GPU, as in benches/networks.rs.
-QUEUED_STEPS = 10
 
 # glibc keeps freed memory instead of returning it, which spares PyTorch its page faults.
 TUNED_MALLOC = {
@@ -47,13 +45,13 @@ class Case:
 
 @dataclass(frozen=True)
 class Variant:
-    """One way to run a case. With `graph`, the whole step is replayed as one CUDA graph."""
+    """One way to run a case. `mode` is torch.compile's, or None for eager."""
 
     devices: tuple[str, ...]
-    compiled: bool = False
+    mode: str | None = None
     onnx: bool = False
     tuned_malloc: bool = False
-    graph: bool = False
+    tf32: bool = False
 
     def runs(self, case: Case, device: str) -> bool:
         return device in self.devices and not (self.onnx and case.training)
@@ -68,10 +66,11 @@ CASES = {
 VARIANTS = {
     "torch-eager": Variant(("cpu", "cuda")),
     "torch-eager-malloc": Variant(("cpu",), tuned_malloc=True),
-    "torch-eager-graph": Variant(("cuda",), graph=True),
-    "torch-compile": Variant(("cpu",), compiled=True),
-    "torch-compile-malloc": Variant(("cpu",), compiled=True, tuned_malloc=True),
-    "torch-compile-graph": Variant(("cuda",), compiled=True, graph=True),
+    "torch-eager-tf32": Variant(("cuda",), tf32=True),
+    "torch-compile": Variant(("cpu", "cuda"), "default"),
+    "torch-compile-malloc": Variant(("cpu",), "default", tuned_malloc=True),
+    "torch-compile-graphs": Variant(("cuda",), "reduce-overhead"),
+    "torch-compile-graphs-tf32": Variant(("cuda",), "reduce-overhead", tf32=True),
     "onnxruntime": Variant(("cpu",), onnx=True),
 }
 
@@ -88,14 +87,14 @@ def place(network: nn.Module, device: str) -> nn.Module:
 def training_step(case: Case, variant: Variant, device: str) -> Step:
     """Forward, cross-entropy, backward and AdamW on one batch."""
     network = place(case.model.build(), device)
-    optimiser = torch.optim.AdamW(network.parameters(), fused=True, capturable=variant.graph)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     x = inputs(case, device)
     y = torch.randint(case.model.classes, (case.batch,), device=device)
 
     def cross_entropy(x: Tensor, y: Tensor) -> Tensor:
         return functional.cross_entropy(network(x), y)
 
-    loss = torch.compile(cross_entropy) if variant.compiled else cross_entropy
+    loss = torch.compile(cross_entropy, mode=variant.mode) if variant.mode else cross_entropy
 
     def step() -> None:
         torch.autograd.backward(loss(x, y))
@@ -113,7 +112,7 @@ def inference_step(case: Case, variant: Variant, device: str) -> Step:
     if any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules()):
         network = fuse(network, inplace=True)
     network = place(network, device)
-    forward = torch.compile(network) if variant.compiled else network
+    forward = torch.compile(network, mode=variant.mode) if variant.mode else network
     x = inputs(case, device)
     return lambda: forward(x)
 
@@ -131,34 +130,16 @@ def onnx_step(case: Case, path: Path, threads: int) -> Step:
     return lambda: session.run(None, feed)
 
 
-def recorded(step: Step) -> Step:
-    """A replay of the step. It is warmed up on the stream that records it."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        for _ in range(WARM_UP_STEPS):
-            step()
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-
-    def replay() -> Step:
-        graph.replay()
-        return step  # The graph uses the step's tensors, so the step must stay alive.
-
-    return replay
-
-
-def time_steps(step: Step, device: str, steps: int, seconds: float, queued: int = 1) -> list[float]:
+def time_steps(step: Step, device: str, steps: int, seconds: float) -> list[float]:
     """The seconds that each step took, over at least `steps` steps and `seconds` seconds."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < steps or time.perf_counter() < deadline:
         start = time.perf_counter()
-        for _ in range(queued):
-            step()
+        step()
         if device == "cuda":
             torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) / queued)
+        times.append(time.perf_counter() - start)
     return times
 
 
@@ -176,19 +157,15 @@ def measure(args: argparse.Namespace) -> None:
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
-    # Our GPU kernels multiply in TF32 too.
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.device == "cuda"
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = variant.tf32
 
     before = peak_mb()
     if variant.onnx:
         step = onnx_step(case, args.worker / "model.onnx", args.threads)
     else:
         step = (training_step if case.training else inference_step)(case, variant, args.device)
-    if variant.graph:
-        step = recorded(step)
-    queued = QUEUED_STEPS if args.device == "cuda" and case.training else 1
     time_steps(step, args.device, WARM_UP_STEPS, 0)
-    ms = 1000 * statistics.median(time_steps(step, args.device, args.steps, args.seconds, queued))
+    ms = 1000 * statistics.median(time_steps(step, args.device, args.steps, args.seconds))
     memory = "" if variant.tuned_malloc else f"{peak_mb() - before:.1f}"
     print(f"{case_name},{variant_name},{ms:.4f},{memory}")
 
@@ -221,9 +198,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--variants",
         type=lambda text: text.split(","),
-        default=list(VARIANTS),
+        default=[name for name, variant in VARIANTS.items() if not variant.tf32],
         metavar="A,B",
-        help=f"from {', '.join(VARIANTS)} (default: all)",
+        help=f"from {', '.join(VARIANTS)} (default: all but TF32)",
     )
     parser.add_argument("--steps", type=int, default=5, help="least steps to time (default: 5)")
     parser.add_argument("--seconds", type=float, default=2, help="least time to fill (default: 2)")

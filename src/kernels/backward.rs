@@ -29,7 +29,7 @@ pub(super) fn backward(
         maps: Maps::new(program, input, tape.buffers),
         gradients: program.maps.iter().map(|_| Buffer::default()).collect(),
         corrections: vec![Correction::default(); program.maps.len()],
-        wanted: program.wanted(wants_input),
+        wanted: wanted(setup, wants_input),
         weights: workspace.take_gradient(setup.weights.len()),
     };
     for input in program.steps.iter().flat_map(Step::inputs) {
@@ -62,6 +62,21 @@ pub(super) fn backward(
     (pass.weights, input_gradient)
 }
 
+/// For each map, whether some weight or the wanted input lies before it.
+fn wanted(setup: &Setup, wants_input: bool) -> Vec<bool> {
+    let mut wanted = vec![false; setup.program.maps.len()];
+    wanted[0] = wants_input;
+    for step in &setup.program.steps {
+        wanted[step.output] |=
+            !step.weights.is_empty() || step.inputs().any(|input| is_wanted(&wanted, input));
+    }
+    wanted
+}
+
+fn is_wanted(wanted: &[bool], input: &Input) -> bool {
+    wanted[input.map] || input.bias.is_some() || input.norm.is_some() || input.gate.is_some()
+}
+
 struct Pass<'a> {
     setup: &'a Setup<'a>,
     maps: Maps<'a>,
@@ -88,7 +103,7 @@ impl Pass<'_> {
 
     /// Sends the gradient of a step's output to its weights and one of its inputs.
     fn step(&mut self, step: &Step, input: &Input, affine: &Affine, scratch: &mut [Scratch]) {
-        let (setup, wanted) = (self.setup, input.is_wanted(&self.wanted));
+        let (setup, wanted) = (self.setup, is_wanted(&self.wanted, input));
         if !wanted && step.weights.is_empty() {
             return;
         }

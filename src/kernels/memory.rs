@@ -78,11 +78,8 @@ pub(super) struct Scratch {
 }
 
 /// The memory that runs of networks share and hand on to the next step.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Workspace {
-    /// The idle ones.
-    #[cfg(feature = "cuda")]
-    pub(super) sessions: Mutex<Vec<super::gpu::Session>>,
     buffers: Mutex<Vec<Buffer>>,
     scratch: Mutex<Vec<Scratch>>,
     gradients: Mutex<Vec<Vec<f32>>>,

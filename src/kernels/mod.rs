@@ -1,4 +1,4 @@
-//! The CPU kernels, and in `gpu` the GPU's. All of the library's `unsafe` is here.
+//! The CPU kernels. All of the library's `unsafe` is here.
 //!
 //! A network is compiled to a [`Program`]. Each of its steps takes a batch a few images at a time:
 //! `reader` applies bias, BatchNorm, activation and gate on the way into a cache-sized buffer, an
@@ -8,6 +8,8 @@
 
 mod backward;
 mod conv;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod dense;
 mod depthwise;
 mod elementwise;
@@ -17,8 +19,6 @@ mod fold;
 mod forward;
 mod frame;
 mod gemm;
-#[cfg(feature = "cuda")]
-pub(crate) mod gpu;
 pub(crate) mod hop;
 pub(crate) mod hop_filter;
 pub(crate) mod hop_products;
@@ -43,6 +43,8 @@ mod update;
 mod winograd;
 mod winograd_transforms;
 
+#[cfg(feature = "cuda")]
+pub(crate) use cuda::find_cuda;
 pub(crate) use dense::{dots, gaussian, product};
 pub(crate) use elementwise::DropoutKeys;
 pub(crate) use extension::{Training, call, update};

@@ -64,11 +64,6 @@ impl Input {
     pub fn is_linear(&self) -> bool {
         self.activation == Activation::NONE && self.gate.is_none()
     }
-
-    /// Whether the gradient of what it reads is of use, given [`Program::wanted`].
-    pub fn is_wanted(&self, wanted: &[bool]) -> bool {
-        wanted[self.map] || self.bias.is_some() || self.norm.is_some() || self.gate.is_some()
-    }
 }
 
 /// A sliding window.
@@ -190,17 +185,6 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// For each map, whether some weight or the wanted input lies before it.
-    pub fn wanted(&self, wants_input: bool) -> Vec<bool> {
-        let mut wanted = vec![false; self.maps.len()];
-        wanted[0] = wants_input;
-        for step in &self.steps {
-            wanted[step.output] |=
-                !step.weights.is_empty() || step.inputs().any(|input| input.is_wanted(&wanted));
-        }
-        wanted
-    }
-
     /// The channels of its output map that a step writes.
     pub fn written(&self, step: &Step) -> Range<usize> {
         match step.operation {

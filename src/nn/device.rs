@@ -68,7 +68,7 @@ impl Device {
             }),
             #[cfg(feature = "cuda")]
             Self::Cuda => {
-                crate::kernels::gpu::find_cuda().map_err(refuse)?;
+                crate::kernels::find_cuda().map_err(refuse)?;
                 Ok(Backend {
                     burn: burn::tensor::Device::cuda(0),
                     kernels: None,
@@ -103,7 +103,7 @@ impl FromStr for Device {
 #[derive(Clone, Debug)]
 pub(crate) struct Backend {
     pub burn: burn::tensor::Device,
-    /// The instruction set of our CPU kernels, if the device uses them.
+    /// The instruction set of our kernels, or `None` for burn's stock operations.
     pub kernels: Option<Cpu>,
 }
 

@@ -217,20 +217,8 @@ impl Network {
                 self.weights(),
                 self.statistics.clone(),
             ),
-            #[cfg(feature = "cuda")]
-            None if self.is_on_gpu_kernels(input.dims()[0]) => crate::kernels::gpu::predict(
-                &self.plan.program,
-                input,
-                self.weights(),
-                self.statistics.clone(),
-            ),
             None => stock::predict(self, input),
         }
-    }
-
-    #[cfg(feature = "cuda")]
-    pub(super) fn is_on_gpu_kernels(&self, images: usize) -> bool {
-        crate::kernels::gpu::suits(self.weights(), &self.plan.program, images)
     }
 
     /// The weights, one tensor for each parameter.

@@ -84,18 +84,6 @@ impl Pass {
                     ),
                 )
             }
-            #[cfg(feature = "cuda")]
-            None if network.is_on_gpu_kernels(images) => {
-                let (program, leaf) = (&network.plan.program, track(network.weights()));
-                let results = kernels::gpu::train(
-                    program,
-                    workspace,
-                    dropout,
-                    input.autodiff(),
-                    leaf.clone(),
-                );
-                (vec![leaf], results)
-            }
             None => {
                 let leaves: Vec<_> = network.parameters().into_iter().map(track).collect();
                 (

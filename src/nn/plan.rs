@@ -1,5 +1,5 @@
 //! Checks a list of layers against an input, lays out its weights, counts its cost, and compiles it
-//! for the kernels.
+//! for the CPU kernels.
 
 use std::ops::Range;
 use std::sync::Arc;

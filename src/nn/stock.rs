@@ -1,4 +1,4 @@
-//! The layers in burn's stock operations, for the devices that our kernels do not serve.
+//! The layers in burn's stock operations, for every device but our CPU kernels.
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{leaky_relu, relu, relu6, sigmoid};

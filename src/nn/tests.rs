@@ -13,7 +13,7 @@ use crate::with_threads;
 
 /// The devices to check here, each with the relative error that it is allowed.
 fn devices() -> Vec<(Device, f32)> {
-    // A GPU multiplies in TF32, which keeps 10 bits of each factor.
+    // burn-cuda multiplies in TF32, which keeps 10 bits of each factor.
     let all = [
         (Device::Cpu, 2e-4),
         (Device::Avx2, 2e-4),
@@ -126,7 +126,7 @@ fn assert_agrees(
 fn kernel_devices() -> Vec<(Device, f32)> {
     devices()
         .into_iter()
-        .filter(|(device, _)| *device != Device::NdArray)
+        .filter(|(device, _)| matches!(device, Device::Cpu | Device::Avx2))
         .collect()
 }
 
