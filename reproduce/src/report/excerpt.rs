@@ -278,7 +278,7 @@ impl<'a> Excerpts<'a> {
                 "{} minus {}{}",
                 method.title,
                 self.catalogue.methods[partner].title,
-                mark(self.result(grid, grid.settings[0], name))
+                mark((grid.settings.iter()).filter_map(|setting| self.result(grid, setting, name)))
             );
             Ok([title]
                 .into_iter()
@@ -325,8 +325,8 @@ impl<'a> Excerpts<'a> {
 }
 
 /// The sign of a substitute model.
-fn mark(result: Option<&Summary>) -> &'static str {
-    if result.is_some_and(Summary::is_substitute) {
+fn mark<'a>(results: impl IntoIterator<Item = &'a Summary>) -> &'static str {
+    if results.into_iter().any(Summary::is_substitute) {
         "†"
     } else {
         ""

@@ -140,6 +140,28 @@ fn publish_fills_the_pages_and_its_check_sees_a_stale_one() {
 }
 
 #[test]
+fn a_row_of_gains_marks_a_substitute_in_any_column() {
+    let folder = Folder::new();
+    for head in ["linear", "lsop"] {
+        let cell = format!("cifar10+/resnet110-{head}");
+        let accepted = folder.path("accepted").join(&cell);
+        fs::create_dir_all(&accepted).unwrap();
+        let record = format!(
+            "{}/reference/{cell}/quick-seed0.json",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        fs::copy(record, accepted.join("quick-seed0.json")).unwrap();
+    }
+    fs::create_dir(folder.path("docs")).unwrap();
+    let block = "<!-- results: gains quick cifar10,cifar10+/resnet110-lsop -->\n<!-- end -->\n";
+    for page in ["README.md", "docs/findings.md"] {
+        fs::write(folder.path(page), block).unwrap();
+    }
+    folder.run("publish", true);
+    assert!(folder.read("README.md").contains("linear† | – |"));
+}
+
+#[test]
 fn check_passes_an_accepted_run_and_fails_a_regression() {
     let folder = Folder::new();
     assert!(folder.run("check", false).contains("nothing to check"));
