@@ -140,7 +140,7 @@ impl Model {
         ))
     }
 
-    /// Trains for `epochs` of `steps` steps each.
+    /// Trains for `training.epochs` of `steps` steps each.
     fn fit(
         &self,
         training: Training,

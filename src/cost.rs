@@ -1,4 +1,4 @@
-//! The size of a model and the work of one prediction.
+//! The size of a model, the work of one prediction, and the time and memory of a fit.
 
 use std::iter::Sum;
 use std::ops::Add;
@@ -51,4 +51,23 @@ impl Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
         costs.fold(Self::default(), Add::add)
     }
+}
+
+/// What a fit and its predictions are expected to take.
+///
+/// ```
+/// # use sublearn::*;
+/// let lenet = ClassifierParams::NeuralNet(NeuralNet::params());
+/// let params = Pipeline::params(FrontEndParams::default(), lenet);
+/// let workload = Workload { shape: Shape::new(32, 32, 1), classes: 10, train: 60_000, test: 10_000 };
+/// let estimate = params.estimate(workload, Calibration::measure(Device::Cpu)?)?;
+/// assert!(estimate.seconds > 0.0 && estimate.bytes > 6e7);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Estimate {
+    /// For a tree that grows to its limits, and a training that does not stop early.
+    pub seconds: f64,
+    /// The most memory at any one time.
+    pub bytes: f64,
 }

@@ -1,6 +1,7 @@
 //! The library's one error type.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 /// The result of anything in this library that can fail.
@@ -102,10 +103,33 @@ pub(crate) fn ensure_some(what: &str, count: usize) -> Result<()> {
     ensure(count > 0, what, "at least 1", count)
 }
 
-/// Fails unless `value` is in `[0, 1)`.
-pub(crate) fn ensure_share(what: &str, value: f32) -> Result<()> {
+/// Fails unless `value` is in `range`.
+pub(crate) fn ensure_within<T: PartialOrd + Display>(
+    what: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    let expected = format_args!("from {} to {}", range.start(), range.end());
+    ensure(range.contains(&value), what, expected, &value)
+}
+
+/// Fails unless `value` is finite and at least 0.
+pub(crate) fn ensure_not_negative(
+    what: &str,
+    value: impl Into<f64> + Display + Copy,
+) -> Result<()> {
     ensure(
-        (0.0..1.0).contains(&value),
+        (0.0..f64::INFINITY).contains(&value.into()),
+        what,
+        "0 or more",
+        value,
+    )
+}
+
+/// Fails unless `value` is in `[0, 1)`.
+pub(crate) fn ensure_share(what: &str, value: impl Into<f64> + Display + Copy) -> Result<()> {
+    ensure(
+        (0.0..1.0).contains(&value.into()),
         what,
         "at least 0 and under 1",
         value,

@@ -44,7 +44,7 @@ pub use baselines::{
     Architecture, BoostedTrees, BoostedTreesParams, NeuralNet, NeuralNetParams, Svm, SvmParams,
 };
 pub use checkpoint::Checkpoints;
-pub use cost::Cost;
+pub use cost::{Cost, Estimate};
 pub use data::{
     Augmentation, Confusion, Dataset, Features, Images, Inputs, Labels, Predictions, Shape, Split,
     Table, two_moons,
@@ -58,7 +58,7 @@ pub use lsop::{
 };
 pub use nn::{Device, Epoch, History, Layer, Optimiser, Schedule, Score, Stage, Training};
 pub use pipeline::{
-    Calibration, Classifier, ClassifierParams, Estimate, FrontEndParams, Pipeline, PipelineParams,
+    Calibration, Classifier, ClassifierParams, FrontEndParams, Pipeline, PipelineParams,
     Preparation, Prepared, Workload,
 };
 pub use plot::{Figure, Gallery, Lines, TextTable, TradeOff, heatmap, regions};
@@ -74,7 +74,7 @@ pub use sp::{Inference, Outline, SoftTree, SoftTreeParams, TreeLoss};
 pub use store::{load, save, write_whole};
 pub use threads::with_threads;
 
-/// A hash of the library's code, without its comments and plots. Results are cached under it.
+/// A hash of the library's code, without its comments, plots, readers and exports. Results are cached under it.
 pub const CODE_VERSION: &str = env!("SUBLEARN_CODE_VERSION");
 
 #[cfg(doctest)]

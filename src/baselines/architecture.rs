@@ -48,7 +48,7 @@ pub enum Architecture {
     MobileNetV2,
     /// A trunk with one leaf.
     Slab(SlabTrunk),
-    /// Any other network.
+    /// Any other network. At least one of its layers must have weights.
     Layers(Vec<Layer>),
 }
 

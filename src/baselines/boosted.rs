@@ -11,8 +11,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::checkpoint::StageFile;
 use crate::cost::Cost;
-use crate::data::{Features, Labels, Predictions};
-use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
+use crate::data::{Features, Inputs, Labels, Predictions};
+use crate::error::{
+    Error, Result, ensure, ensure_equal, ensure_not_negative, ensure_some, ensure_within,
+};
 use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
@@ -85,8 +87,7 @@ impl BoostedTreesParams {
     /// Fits trees to the softmax loss. The result does not depend on the number of threads.
     pub fn fit(&self, features: &Features, labels: &Labels) -> Result<BoostedTrees> {
         self.check()?;
-        ensure_some("number of samples", features.rows())?;
-        ensure_equal("number of labels", features.rows(), labels.len())?;
+        Inputs::from(features).check_labelled(labels.len())?;
         let model = (labels.classes() > 1)
             .then(|| self.boost(features, labels))
             .transpose()?;
@@ -100,12 +101,7 @@ impl BoostedTreesParams {
     fn check(&self) -> Result<()> {
         ensure_some("rounds", self.rounds)?;
         ensure_some("max_depth", self.max_depth)?;
-        ensure(
-            (2..=1 << 16).contains(&self.bins),
-            "bins",
-            "2 to 65536",
-            self.bins,
-        )?;
+        ensure_within("bins", self.bins, 2..=1 << 16)?;
         for (what, value) in [
             ("learning_rate", self.learning_rate),
             ("row_share", self.row_share),
@@ -118,18 +114,8 @@ impl BoostedTreesParams {
                 value,
             )?;
         }
-        for (what, value) in [
-            ("lambda", self.lambda),
-            ("min_child_weight", self.min_child_weight),
-        ] {
-            ensure(
-                (0.0..f64::INFINITY).contains(&value),
-                what,
-                "finite and at least 0",
-                value,
-            )?;
-        }
-        Ok(())
+        ensure_not_negative("lambda", self.lambda)?;
+        ensure_not_negative("min_child_weight", self.min_child_weight)
     }
 
     /// The modelled time of a fit.

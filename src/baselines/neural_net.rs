@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Architecture;
-use crate::cost::Cost;
+use crate::cost::{Cost, Estimate};
 use crate::data::{Features, Inputs, Labels, Predictions, Scaler, Shape};
 use crate::error::{Error, Result};
 use crate::export::{Graph, Value};
@@ -14,7 +14,6 @@ use crate::nn::{
     Device, History, Layer, Model, Pass, Samples, Task, Training, Unlabelled, Work, classify,
     download, infer,
 };
-use crate::pipeline::Estimate;
 use crate::progress::Progress;
 use crate::random::generator;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Labels;
-use crate::error::{Result, ensure, ensure_some};
+use crate::error::{Error, Result, ensure_some};
 
 /// Class probabilities, one row a sample.
 ///
@@ -24,13 +24,11 @@ impl Predictions {
     /// Fails on NaN, which inputs far outside the training range can cause by overflow.
     pub(crate) fn new(probabilities: Vec<f32>, names: &[String]) -> Result<Self> {
         if let Some(at) = probabilities.iter().position(|p| p.is_nan()) {
-            let what = format_args!("sample {}", at / names.len());
-            ensure(
-                false,
-                what,
+            return Err(Error::invalid(
+                format_args!("sample {}", at / names.len()),
                 "values like the training data's",
                 "values so large that the model overflows",
-            )?;
+            ));
         }
         Ok(Self {
             probabilities,
@@ -97,10 +95,6 @@ pub(crate) fn softmax(row: &mut [f32]) {
 impl fmt::Debug for Predictions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let classes = self.names.len();
-        write!(
-            f,
-            "Predictions({} in {classes} classes)",
-            self.probabilities.len() / classes
-        )
+        write!(f, "Predictions({} in {classes} classes)", self.len())
     }
 }

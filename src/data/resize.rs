@@ -5,17 +5,12 @@ use image::{ImageBuffer, Luma, Pixel, Rgb};
 use rayon::prelude::*;
 
 use super::{Images, Shape};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure_within};
 
 impl Images {
     /// The images stretched to a square, with a triangle filter that widens when they shrink.
     pub fn resized(&self, side: usize) -> Result<Self> {
-        ensure(
-            (1..=4096).contains(&side),
-            "the side to resize to",
-            "from 1 to 4096",
-            side,
-        )?;
+        ensure_within("the side to resize to", side, 1..=4096)?;
         self.stretched(side, side)
     }
 

@@ -12,7 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Features, Inputs, Labels, check_targets, standardised};
-use crate::error::{Result, ensure, ensure_some};
+use crate::error::{Result, ensure_some, ensure_within};
 pub(crate) use loss::Target;
 use ranking::Ranking;
 pub(crate) use ranking::elbow;
@@ -157,7 +157,7 @@ impl RftParams {
 }
 
 pub(crate) fn check_bins(bins: usize) -> Result<()> {
-    ensure((2..=1024).contains(&bins), "bins", "from 2 to 1024", bins)
+    ensure_within("bins", bins, 2..=1024)
 }
 
 fn check(bins: usize, keep: Option<usize>) -> Result<()> {

@@ -107,7 +107,7 @@ impl Pass<'_> {
         if !wanted && step.weights.is_empty() {
             return;
         }
-        let (mut operator, schedule) = setup.operator(step, Direction::Backward(wanted));
+        let (operator, schedule) = setup.operator(step, Direction::Backward(wanted));
         let source = setup.program.maps[input.map].shape;
         let shape = setup.program.maps[step.output].shape;
         let (mut map, add) = if wanted {
@@ -159,12 +159,7 @@ impl Pass<'_> {
         if let Some(index) = input.gate {
             self.gradients[index] = gate;
         }
-        setup.workspace.give(
-            operator
-                .as_mut()
-                .map(|operator| operator.release())
-                .unwrap_or_default(),
-        );
+        setup.release(operator);
     }
 }
 

@@ -203,12 +203,7 @@ pub(super) fn train(setup: &Setup, input: &[f32]) -> (Vec<f32>, Vec<f32>, Tape) 
             });
             let sums = ready.run(setup, step, &mut maps, scratch, None);
             moments[step.output].extend(&sums);
-            setup.workspace.give(
-                ready
-                    .operator
-                    .map(|mut operator| operator.release())
-                    .unwrap_or_default(),
-            );
+            setup.release(ready.operator);
             ready.affines
         };
         program.steps.iter().map(run).collect()

@@ -6,7 +6,6 @@
 use pulp::Simd;
 
 use super::simd::{Vector, kernel};
-use crate::error::{Error, Result};
 
 /// The images in a batch.
 pub(crate) const BATCH: usize = 16;
@@ -104,30 +103,4 @@ fn transposed(square: &[Stack; BATCH]) -> [Stack; BATCH] {
         values = next;
     }
     values
-}
-
-/// Zeros that no page backs yet, so that the threads that fill the table also share its page faults.
-pub(crate) fn zeroed_table(rows: usize, columns: usize) -> Result<Vec<f32>> {
-    let table: Vec<f32> = bytemuck::allocation::try_zeroed_vec(rows.saturating_mul(columns))
-        .map_err(|()| {
-            Error::failed(
-                format_args!("making a table of {rows} × {columns}"),
-                "there is not enough memory",
-            )
-        })?;
-    #[cfg(target_os = "linux")]
-    {
-        #[repr(align(2097152))]
-        struct HugePage(#[expect(dead_code)] [u8; 1 << 21]);
-        // SAFETY: any bytes are a `HugePage`. The advice covers only the table and changes no value.
-        unsafe {
-            let pages = table.align_to::<HugePage>().1;
-            libc::madvise(
-                pages.as_ptr().cast_mut().cast(),
-                size_of_val(pages),
-                libc::MADV_HUGEPAGE,
-            );
-        }
-    }
-    Ok(table)
 }

@@ -3,6 +3,7 @@
 //! A network is compiled to a [`Program`]. Each of its steps takes a batch a few images at a time:
 //! `reader` applies bias, BatchNorm, activation and gate on the way into a cache-sized buffer, an
 //! operator works on that buffer, and `norm` gathers statistics from the result while it is hot.
+//! The `hop` modules serve Saab and DFT, and `dense` the other methods.
 
 #![allow(unsafe_code)]
 
@@ -49,7 +50,7 @@ pub(crate) use dense::{dots, gaussian, product};
 pub(crate) use elementwise::DropoutKeys;
 pub(crate) use extension::{Training, call, update};
 pub(crate) use inference::Predictor;
-pub(crate) use memory::{Workspace, lock};
+pub(crate) use memory::{Workspace, lock, zeroed_table};
 pub(crate) use norm::{EPSILON, unbias};
 pub(crate) use program::{Activation, Input, Map, Norm, Operation, Program, Step, Window};
 pub(crate) use quadratic::{Inverter, Quadratic};

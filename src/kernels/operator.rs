@@ -136,6 +136,13 @@ pub(super) enum Direction {
 }
 
 impl Setup<'_> {
+    /// Gives an operator's buffer back to the workspace.
+    pub fn release(&self, operator: Option<Box<dyn Operator>>) {
+        if let Some(mut operator) = operator {
+            self.workspace.give(operator.release());
+        }
+    }
+
     /// The operator of a step, which a plain sum does without, and how to run it.
     pub fn operator(
         &self,

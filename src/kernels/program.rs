@@ -171,7 +171,7 @@ pub(crate) struct Map {
     pub shape: Shape,
     /// Whether a BatchNorm reads it, so that its writer must gather statistics.
     pub normalised: bool,
-    /// The last step that reads it.
+    /// The last step that reads it, once the program is folded for inference.
     pub last_use: usize,
 }
 

@@ -255,7 +255,8 @@ impl SubspaceHead {
         })
     }
 
-    fn columns(&self) -> usize {
+    /// The equal parts of a sample's features, which it treats alike.
+    pub fn columns(&self) -> usize {
         if let Kind::CapProNet(capsule, _) = self.kind {
             capsule.columns
         } else {

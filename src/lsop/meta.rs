@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::net::{Net, cross_entropy, likeliest};
 use crate::data::Augmentation;
-use crate::error::{Result, ensure, ensure_positive, ensure_share, ensure_some};
+use crate::error::{
+    Result, ensure, ensure_not_negative, ensure_positive, ensure_share, ensure_some,
+};
 use crate::nn::{
     Batch, Layer, Model, Network, Pass, Schedule, Stage, Step, Task, Training, Unlabelled,
 };
@@ -38,7 +40,7 @@ pub struct MetaPseudoLabels {
     pub consistency: f32,
     /// The steps over which that weight rises, and the student's rate once it has waited. Default: 5,000.
     pub warm_up: usize,
-    /// The steps for which the student does not learn. Default: 3,000.
+    /// The steps for which the student does not learn. The run must be longer. Default: 3,000.
     pub student_wait: usize,
     /// The share of the average that a step keeps. Default: 0.995.
     pub average: f32,
@@ -109,7 +111,16 @@ impl MetaPseudoLabels {
         })?;
         self.fine_tune
             .iter()
-            .try_for_each(|training| train.check(training))?;
+            .try_for_each(|training| Task { training, ..task }.check())?;
+        ensure(
+            self.student_wait < task.steps(),
+            "student_wait",
+            format_args!(
+                "under the run's {} steps, or the student never learns",
+                task.steps()
+            ),
+            self.student_wait,
+        )?;
         let step = |school: &mut School, step: &mut Step, batch: &Batch| {
             let rows = pool.draw(self.ratio * batch.rows.len(), &mut step.generator);
             let views = [training.augment, strong]
@@ -242,12 +253,7 @@ impl MetaPseudoLabels {
         ensure_some("warm_up", self.warm_up)?;
         ensure_positive("temperature", self.temperature)?;
         ensure_share("threshold", self.threshold)?;
-        ensure(
-            self.consistency >= 0.0,
-            "consistency",
-            "0 or more",
-            self.consistency,
-        )?;
+        ensure_not_negative("consistency", self.consistency)?;
         ensure_share("average", self.average)
     }
 }

@@ -49,6 +49,7 @@ impl Net {
             .fold(input, |input, network| pass.run(network, input));
         match &self.head {
             Some(head) => head.logits(pass, features),
+            // ImageNet's VGG-16 has 1,000 outputs, whatever the classes.
             None if features.dims()[1] > classes => features.narrow(1, 0, classes),
             None => features,
         }
@@ -117,7 +118,7 @@ impl Net {
     pub fn subspaces(&self, names: &[String]) -> Result<Option<super::Subspaces>> {
         self.head
             .as_ref()
-            .map(|head| Ok(super::Subspaces::new(head.maps()?, names)))
+            .map(|head| Ok(super::Subspaces::new(head.maps()?, names, head.columns())))
             .transpose()
     }
 }

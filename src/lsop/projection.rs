@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::head::{Map, check_dimension, gram, length, project};
 use super::net::likeliest;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure_not_negative};
 
 /// The readings of the paper's "three layers", for k features and subspaces of dimension d.
 ///
@@ -70,12 +70,7 @@ impl Lsop {
     pub(super) fn matrices(self, features: usize) -> Result<Vec<(usize, usize)>> {
         let d = self.dimension;
         check_dimension(d, features)?;
-        ensure(
-            (0.0..f32::INFINITY).contains(&self.reconstruction),
-            "reconstruction",
-            "0 or more",
-            self.reconstruction,
-        )?;
+        ensure_not_negative("reconstruction", self.reconstruction)?;
         let count = match self.layers {
             LsopLayers::Tied => 1,
             LsopLayers::Untied => 2,

@@ -59,6 +59,7 @@ impl SubspacesParams {
         Ok(Subspaces::new(
             labels.members().into_par_iter().map(of_class).collect(),
             labels.names(),
+            1,
         ))
     }
 }
@@ -100,6 +101,9 @@ pub struct Subspaces {
     #[serde(with = "crate::store::floats")]
     decoders: Vec<f32>,
     names: Vec<String>,
+    /// The equal parts of a row to which each map applies. A file may leave it open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parts: Option<usize>,
 }
 
 impl Subspaces {
@@ -108,7 +112,7 @@ impl Subspaces {
         SubspacesParams::default()
     }
 
-    pub(super) fn new(maps: Vec<Map>, names: &[String]) -> Self {
+    pub(super) fn new(maps: Vec<Map>, names: &[String], parts: usize) -> Self {
         let rows =
             |matrix: &DMatrix<f64>| Vec::from_iter(matrix.transpose().iter().map(|&x| x as f32));
         Self {
@@ -116,16 +120,17 @@ impl Subspaces {
             encoders: maps.iter().flat_map(|map| rows(&map.0)).collect(),
             decoders: maps.iter().flat_map(|map| rows(&map.1)).collect(),
             names: names.into(),
+            parts: Some(parts),
         }
     }
 
     /// ‖f − Pf‖, with a column for each class. An MCCP head's maps apply to each part of a row.
     pub fn distances(&self, features: &Features) -> Result<Features> {
         let (width, size) = (self.width(), self.width() * self.dimension);
-        ensure(
-            features.columns().is_multiple_of(width),
+        let parts = self.parts.unwrap_or(features.columns().div_ceil(width));
+        ensure_equal(
             "number of features",
-            width,
+            parts.saturating_mul(width),
             features.columns(),
         )?;
         let of_block = |block: &[f32]| {

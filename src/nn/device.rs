@@ -8,7 +8,7 @@ use burn::tensor::{Int, Tensor, TensorData};
 use crate::error::{Error, Result};
 use crate::kernels::Cpu;
 
-/// Where networks are trained and run. Saab features, DFT and boosted trees always use the CPU.
+/// Where networks are trained and run. All other methods use the CPU.
 ///
 /// ```
 /// # use sublearn::*;

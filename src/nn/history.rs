@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
-    /// A network has one stage. A soft tree has its root, each candidate, and its refinement.
+    /// A network has one stage, and a second if it is fine-tuned. A soft tree has its root, each candidate, and its refinement.
     pub stages: Vec<Stage>,
 }
 
@@ -31,7 +31,7 @@ pub struct History {
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
-    /// `train`, `root` or `refine`; or `split` or `extend` with the way to the leaf, as in `split LR`.
+    /// `train`, `fine-tune`, `root` or `refine`; or `split` or `extend` with the way to the leaf, as in `split LR`.
     pub name: String,
     /// False for a candidate that growth turned down.
     pub kept: bool,

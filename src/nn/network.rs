@@ -150,10 +150,13 @@ impl Network {
 
     /// The same network on another device.
     pub fn on(&self, backend: &Backend) -> Result<Self> {
-        let saved = self.saved()?;
-        let network = Self::assemble(self.plan.clone(), backend, saved.weights, saved.statistics)?;
+        Self::restore(self.plan.clone(), backend, self.saved()?)
+    }
+
+    fn restore(plan: Arc<Plan>, backend: &Backend, saved: Saved) -> Result<Self> {
+        let network = Self::assemble(plan, backend, saved.weights, saved.statistics)?;
         Ok(Self {
-            frozen: self.frozen,
+            frozen: saved.frozen,
             ..network
         })
     }
@@ -247,11 +250,7 @@ impl TryFrom<Saved> for Network {
     type Error = Error;
 
     fn try_from(saved: Saved) -> Result<Self> {
-        let plan = Arc::new(Plan::new(saved.layers, saved.input)?);
-        let network = Self::assemble(plan, &Backend::default(), saved.weights, saved.statistics)?;
-        Ok(Self {
-            frozen: saved.frozen,
-            ..network
-        })
+        let plan = Plan::new(saved.layers.clone(), saved.input)?;
+        Self::restore(Arc::new(plan), &Backend::default(), saved)
     }
 }

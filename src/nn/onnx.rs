@@ -1,6 +1,5 @@
 //! The layers as ONNX operators.
 
-use super::plan::Plan;
 use super::{Layer, Network};
 use crate::data::Shape;
 use crate::error::Result;
@@ -44,7 +43,7 @@ impl Exporter<'_> {
         layers.iter().try_fold(input, |input, layer| {
             Ok((
                 self.layer(layer, input)?,
-                Plan::new(vec![layer.clone()], input.1)?.output,
+                super::output(vec![layer.clone()], input.1)?,
             ))
         })
     }

@@ -44,7 +44,7 @@ impl Memory {
         self.moments
             .resize_with(count, || Moment(lesson.gradient.zeros_like()));
         let turned = match (training.optimiser, update) {
-            (Optimiser::Muon, Update::Adam { shrink, .. }) => {
+            (Optimiser::Muon, Update::Adam { shrink, .. }) if lesson.has_run => {
                 self.muon(network, &lesson.gradient, shrink, rate)
             }
             _ => vec![],

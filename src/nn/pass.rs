@@ -21,12 +21,15 @@ struct Run {
     /// The leaves of burn's graph that hold its weights.
     leaves: Vec<Tensor<1>>,
     statistics: Option<Tensor<1>>,
+    has_run: bool,
 }
 
 /// What one batch says about one network.
 pub(crate) struct Lesson {
     pub gradient: Tensor<1>,
     pub statistics: Option<Tensor<1>>,
+    /// False if it only lent its weights, which then have no convolution's layout.
+    pub has_run: bool,
 }
 
 impl Pass {
@@ -96,6 +99,7 @@ impl Pass {
             network: std::ptr::from_ref(network).addr(),
             leaves,
             statistics,
+            has_run: true,
         });
         output
     }
@@ -110,6 +114,7 @@ impl Pass {
             network: std::ptr::from_ref(network).addr(),
             leaves: vec![leaf.clone()],
             statistics: None,
+            has_run: false,
         });
         leaf
     }
@@ -121,7 +126,10 @@ impl Pass {
             .iter()
             .position(|run| run.network == std::ptr::from_ref(network).addr())?;
         let Run {
-            leaves, statistics, ..
+            leaves,
+            statistics,
+            has_run,
+            ..
         } = self.runs.swap_remove(at);
         let gradient = |leaf: Tensor<1>| {
             leaf.grad_remove(gradients)
@@ -136,6 +144,7 @@ impl Pass {
         Some(Lesson {
             gradient,
             statistics,
+            has_run,
         })
     }
 }

@@ -372,17 +372,13 @@ impl Compiler {
     }
 
     fn push(&mut self, input: Input, operation: Operation, weights: Range<usize>, output: usize) {
-        let step = Step {
+        self.program.steps.push(Step {
             input,
             operation,
             weights,
             output,
             finish: None,
-        };
-        for map in step.maps_read() {
-            self.program.maps[map].last_use = self.program.steps.len();
-        }
-        self.program.steps.push(step);
+        });
     }
 
     fn map(&mut self, shape: Shape) -> Result<usize> {

@@ -121,7 +121,8 @@ impl<M: Model> Task<'_, M> {
         ))
     }
 
-    fn start(&self, mut model: M) -> Result<State<M>> {
+    /// Fails unless the training suits the samples.
+    pub fn check(&self) -> Result<()> {
         self.train.check(self.training)?;
         let judged = self.training.keep_best || self.training.patience.is_some();
         ensure(
@@ -129,7 +130,11 @@ impl<M: Model> Task<'_, M> {
             "validation samples for keep_best or patience",
             "at least 1",
             0,
-        )?;
+        )
+    }
+
+    fn start(&self, mut model: M) -> Result<State<M>> {
+        self.check()?;
         let memories = vec![Memory::default(); model.networks().len()];
         Ok(State {
             model,
@@ -184,7 +189,7 @@ impl<M: Model> Task<'_, M> {
         self.train.rows.len().div_ceil(self.training.batch)
     }
 
-    fn steps(&self) -> usize {
+    pub fn steps(&self) -> usize {
         self.batches()
             .saturating_mul(self.training.epochs)
             .min(self.training.max_steps.unwrap_or(usize::MAX))

@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Augmentation;
-use crate::error::{Result, ensure, ensure_positive, ensure_share, ensure_some};
+use crate::error::{Result, ensure_not_negative, ensure_positive, ensure_share, ensure_some};
 
 /// How a network or a soft tree is trained.
 ///
@@ -76,12 +76,7 @@ impl Training {
         ensure_some("max_steps", self.max_steps.unwrap_or(1))?;
         ensure_some("patience", self.patience.unwrap_or(1))?;
         ensure_positive("rate", self.rate)?;
-        ensure(
-            self.weight_decay >= 0.0 && self.weight_decay.is_finite(),
-            "weight_decay",
-            "0 or more",
-            self.weight_decay,
-        )?;
+        ensure_not_negative("weight_decay", self.weight_decay)?;
         if let Optimiser::Sgd { momentum, .. } = self.optimiser {
             ensure_share("momentum", momentum)?;
         }

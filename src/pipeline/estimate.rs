@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::{ClassifierParams, PipelineParams};
 use crate::baselines::{Architecture, NeuralNet};
+use crate::cost::Estimate;
 use crate::data::{Images, Labels, Shape};
 use crate::error::Result;
 use crate::nn::{Device, Training, Work};
@@ -40,25 +41,6 @@ pub struct Workload {
     /// The samples to fit on, and those to predict.
     pub train: usize,
     pub test: usize,
-}
-
-/// What a fit and its predictions are expected to take.
-///
-/// ```
-/// # use sublearn::*;
-/// let lenet = ClassifierParams::NeuralNet(NeuralNet::params());
-/// let params = Pipeline::params(FrontEndParams::default(), lenet);
-/// let workload = Workload { shape: Shape::new(32, 32, 1), classes: 10, train: 60_000, test: 10_000 };
-/// let estimate = params.estimate(workload, Calibration::measure(Device::Cpu)?)?;
-/// assert!(estimate.seconds > 0.0 && estimate.bytes > 6e7);
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Estimate {
-    /// For a tree that grows to its limits, and a training that does not stop early.
-    pub seconds: f64,
-    /// The most memory at any one time.
-    pub bytes: f64,
 }
 
 /// How this machine compares with the one for which times are modelled.

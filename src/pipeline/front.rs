@@ -81,8 +81,8 @@ impl FrontEndParams {
         ensure(
             self.copies == 0 || !self.augment.is_none(),
             "the front end's augment, since it makes copies",
-            "a shift or a flip",
-            "neither",
+            "a shift, a flip or strong",
+            "none",
         )
     }
 

@@ -11,13 +11,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use classifier::{Classifier, ClassifierParams};
-pub use estimate::{Calibration, Estimate, Workload};
+pub use estimate::{Calibration, Workload};
 pub use front::FrontEndParams;
 pub use prepared::{Preparation, Prepared};
 
 use crate::cost::Cost;
 use crate::data::{Inputs, Labels, Predictions, Shape};
-use crate::error::Result;
+use crate::error::{Result, ensure_share};
 use crate::nn::{Device, History};
 use crate::progress::Progress;
 use crate::saab::PixelHopPlusPlus;
@@ -85,6 +85,7 @@ impl PipelineParams {
 
     /// The first half of [`Self::fit`]: the front end and its output.
     pub fn prepare<'a>(&self, inputs: impl Into<Inputs<'a>>, labels: &Labels) -> Result<Prepared> {
+        ensure_share("the front end's validation", self.front.validation)?;
         self.preparation()
             .run(inputs.into(), labels, &self.progress)
     }

@@ -115,6 +115,9 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
+        if self.logarithmic && *value < 1e-5 {
+            return format!("{:e}", *value as f32);
+        }
         let units = [(1e9, "G"), (1e6, "M"), (1e3, "K")];
         let unit = units
             .into_iter()

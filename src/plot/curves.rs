@@ -126,7 +126,7 @@ impl History {
         };
         for (start, stage) in self.starts().filter(|_| self.stages.len() > 1) {
             let (left, right) = (x(start), x(start + stage.epochs.len()));
-            if text_width(&stage.name, 10.0) <= right - left {
+            if text_width(&stage.name, 11.5) <= right - left {
                 let at = ((left + right) / 2, TITLE + NAMES_HEIGHT / 2);
                 style::write(canvas, &stage.name, font(11.5, MUTED), HPos::Center, at)?;
             }

@@ -8,7 +8,7 @@ use super::style::{
     self, Canvas, Drawn, INK, MARGIN, MUTED, TITLE, WIDTH, colour, font, shortened, text_width,
 };
 use crate::data::{Confusion, Features};
-use crate::error::{Result, ensure, ensure_equal};
+use crate::error::{Result, ensure_equal, ensure_within};
 use crate::lsop::Subspaces;
 
 const TYPE: f64 = 11.5;
@@ -21,12 +21,7 @@ const LABELLED: usize = 24;
 pub fn heatmap(title: &str, about: &str, names: &[String], values: &Features) -> Result<Figure> {
     let (rows, columns) = (values.rows(), values.columns());
     ensure_equal("number of names", rows, names.len())?;
-    ensure(
-        (1..=1 << 16).contains(&(rows * columns)),
-        "cells to draw",
-        "from 1 to 65,536",
-        rows * columns,
-    )?;
+    ensure_within("cells to draw", rows * columns, 1..=1 << 16)?;
     let grid = Grid::new(names, values);
     let (right, bottom) = grid.corner(rows, columns);
     Figure::draw((WIDTH.max(right + MARGIN), bottom + MARGIN), |canvas| {

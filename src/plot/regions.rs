@@ -34,8 +34,13 @@ pub fn regions(
             .flat_map(|at| [along(&x, at % GRID), along(&y, GRID - 1 - at / GRID)])
             .collect(),
     )?)?;
+    // The dots' classes may be fewer than the model's, or in another order.
+    let colours = Vec::from_iter(predictions.names().iter().enumerate().map(|(class, name)| {
+        let among_dots = labels.names().iter().position(|other| other == name);
+        colour(among_dots.unwrap_or(labels.classes() + class))
+    }));
     let shade = |(class, row): (u32, &[f32])| {
-        let RGBColor(red, green, blue) = colour(class as usize);
+        let RGBColor(red, green, blue) = colours[class as usize];
         [red, green, blue]
             .map(|value| 255 - (f32::from(255 - value) * 0.35 * row[class as usize].powi(2)) as u8)
     };

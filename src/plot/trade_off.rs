@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use super::Figure;
 use super::axes::{Axis, chart};
 use super::style::{self, COLOURS, Canvas, Drawn, Legend, MARGIN, MUTED, TITLE, WIDTH, colour};
-use crate::error::{Result, ensure, ensure_some};
+use crate::error::{Result, ensure, ensure_some, ensure_within};
 
 const CHART_HEIGHT: i32 = 270;
 
@@ -78,12 +78,7 @@ impl TradeOff {
                 "a number above 0",
                 cost,
             )?;
-            ensure(
-                (0.0..=100.0).contains(&accuracy),
-                "accuracy",
-                "0 to 100",
-                accuracy,
-            )?;
+            ensure_within("accuracy", accuracy, 0.0..=100.0)?;
         }
         let drawn = || {
             self.methods

@@ -38,8 +38,8 @@ pub(super) fn labels<'a>(texts: impl IntoIterator<Item = &'a str>) -> Parsed<Lab
     let mut spellings = HashMap::new();
     if let Some((one, other)) = names
         .iter()
-        .find_map(|name| Some((spellings.insert(plain(name), name)?, name)))
-        && one.chars().count() > 1
+        .filter_map(|name| Some((spellings.insert(plain(name), name)?, name)))
+        .find(|(one, _)| one.chars().count() > 1)
     {
         return Err(format!(
             "the classes {one:?} and {other:?} differ only in case or style; spell them alike, or rename one"

@@ -51,6 +51,10 @@ pub(super) fn read(reader: &Reader, root: &Path, labelled: bool) -> Parsed<Colle
             _ => skipped.push(file.steps.join("/")),
         }
     }
+    if reader.like.is_some() && !test.is_empty() {
+        train = std::mem::take(&mut test);
+        notes = vec!["Only the test part of the test folder is read.".into()];
+    }
     let mut train = collect(reader, &train, Some(has_parts.into()))?;
     if let [only] = train.labels()?.names()
         && reader.like.is_none()

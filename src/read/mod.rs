@@ -13,7 +13,7 @@ use std::fmt;
 use std::path::Path;
 
 use crate::data::{Labels, Shape, Table};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure_within};
 use crate::pipeline::Pipeline;
 
 /// The most values, of pixels or features, in one set of samples.
@@ -216,12 +216,7 @@ impl Reader {
     }
 
     fn open(&self, path: &Path, labelled: bool) -> Result<Collection> {
-        crate::error::ensure(
-            (1..=4096).contains(&self.side),
-            "side",
-            "from 1 to 4096",
-            self.side,
-        )?;
+        ensure_within("side", self.side, 1..=4096)?;
         let kind = std::fs::metadata(path).map_err(|cause| Error::Io {
             path: path.into(),
             cause,

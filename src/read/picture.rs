@@ -75,11 +75,8 @@ fn decode(path: &Path, shape: Shape) -> Parsed<Vec<u8>> {
 }
 
 pub(super) fn read(reader: &Reader, files: &[PathBuf]) -> Parsed<Images> {
-    let shape = match reader.like {
-        Some((shape, _)) if shape.pixels() == 1 => {
-            return Err("it holds images, where a table is needed".into());
-        }
-        Some((shape, _)) => shape,
+    let shape = match wanted(reader)? {
+        Some(shape) => shape,
         None => common_size(
             reader,
             &files
@@ -106,6 +103,17 @@ pub(super) fn read(reader: &Reader, files: &[PathBuf]) -> Parsed<Images> {
     )
 }
 
+/// The shape that the reader asks for, if any.
+fn wanted(reader: &Reader) -> Parsed<Option<Shape>> {
+    match reader.like {
+        Some((shape, _)) if shape.pixels() == 1 => {
+            Err("it holds images, where a table is needed".into())
+        }
+        Some((shape, _)) => Ok(Some(shape)),
+        None => Ok(None),
+    }
+}
+
 fn common_size(reader: &Reader, sizes: &[Shape]) -> Shape {
     match sizes {
         [first, ..]
@@ -128,16 +136,10 @@ pub(super) fn conform(reader: &Reader, images: Images) -> Parsed<Images> {
                 .chunks(3)
                 .all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2])
     };
-    let shape = match reader.like {
-        Some((shape, _)) if shape.pixels() == 1 => {
-            return Err("it holds images, where a table is needed".into());
-        }
-        Some((shape, _)) => shape,
-        None => Shape {
-            channels: if is_grey() { 1 } else { own.channels },
-            ..common_size(reader, &[own])
-        },
-    };
+    let shape = wanted(reader)?.unwrap_or_else(|| Shape {
+        channels: if is_grey() { 1 } else { own.channels },
+        ..common_size(reader, &[own])
+    });
     let images = images.stretched(shape.height, shape.width)?;
     let luma = |pixel: &[u8]| {
         ((299 * u32::from(pixel[0]) + 587 * u32::from(pixel[1]) + 114 * u32::from(pixel[2]) + 500)

@@ -43,10 +43,11 @@ fn parse(reader: &Reader, text: &str, labelled: bool) -> Parsed<Collection> {
     };
     let Columns {
         label,
-        id,
+        ids,
         features,
     } = Columns::find(reader, &header, labelled)?;
-    notes.extend(id.map(|id| {
+    let id = ids.first().copied();
+    notes.extend(ids.iter().map(|&id| {
         format!(
             "Column {} {:?} names the rows, and is no feature.",
             id + 1,
@@ -178,7 +179,8 @@ fn layout(text: &str) -> (u8, usize) {
 /// What each column is for.
 struct Columns {
     label: Option<usize>,
-    id: Option<usize>,
+    /// The first of these names the rows.
+    ids: Vec<usize>,
     features: Vec<usize>,
 }
 
@@ -245,7 +247,7 @@ impl Columns {
         }
         Ok(Self {
             label,
-            id: ids.first().copied(),
+            ids,
             features,
         })
     }

@@ -42,7 +42,7 @@ pub(super) fn saab(moments: &Moments, min_energy: f64) -> Result<Vec<Kernel>> {
         1.0
     };
     let mut kernels = vec![Kernel {
-        weights: rounded(&dc),
+        weights: rounded(dc.as_slice()),
         bias: 0.0,
         energy,
     }];
@@ -82,7 +82,7 @@ fn principal(
         // Storing x as `f32` adds variance of its own, which grows with the offset.
         let rounding = (direction.component_mul(mean) * f64::from(f32::EPSILON)).norm_squared();
         if total > 0.0 && variance > floor.max(rounding) {
-            let weights = rounded(&(direction * sign(direction.as_slice())));
+            let weights = rounded((direction * sign(direction.as_slice())).as_slice());
             let bias = -weights
                 .iter()
                 .zip(mean)
@@ -110,6 +110,6 @@ fn sign(direction: &[f64]) -> f64 {
     leading.map_or(1.0, |entry| entry.signum())
 }
 
-fn rounded(vector: &DVector<f64>) -> Vec<f32> {
-    vector.iter().map(|&entry| entry as f32).collect()
+pub(super) fn rounded(values: &[f64]) -> Vec<f32> {
+    values.iter().map(|&value| value as f32).collect()
 }

@@ -16,8 +16,8 @@ use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
 use crate::error::{Result, ensure, ensure_equal, ensure_some};
 use crate::export::{Graph, Value};
-use crate::kernels::Cpu;
 use crate::kernels::hop::{self, BATCH, Stack};
+use crate::kernels::{Cpu, zeroed_table};
 
 /// A pass over the images is cut into at most this many parts, each of at least `MIN_PART` images.
 /// The cut does not depend on the threads, and so neither does any bit of the result.
@@ -141,7 +141,7 @@ impl Cascade {
     pub fn transform(&self, images: &Images, slots: &[usize]) -> Result<Features> {
         ensure_equal("image size", self.image, images.shape())?;
         let runner = Runner::new(self);
-        let mut values = hop::zeroed_table(images.len(), slots.len())?;
+        let mut values = zeroed_table(images.len(), slots.len())?;
         let batches = images.pixels().par_chunks(BATCH * self.image.size());
         (batches
             .zip(values.par_chunks_mut(BATCH * slots.len()))

@@ -9,13 +9,13 @@ use super::basis::{self, MIN_ENERGY};
 use super::moments::Moments;
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
-use crate::error::{Result, ensure, ensure_equal, ensure_some};
+use crate::error::{Result, ensure, ensure_equal, ensure_some, ensure_within};
 use crate::export::{Graph, Value};
 use crate::kernels::dots;
 
 /// The pixels of the images that one job takes through all hops.
 const JOB_PIXELS: usize = 1 << 13;
-/// The images whose patches are held at a time while a hop is fitted.
+/// The pixels of the images whose patches are held at a time while a hop is fitted.
 const FIT_PIXELS: usize = 1 << 19;
 
 /// The settings of [`PixelHop`]. The defaults are those of Chen and Kuo (2020) for colour images.
@@ -51,7 +51,7 @@ impl Default for PixelHopParams {
 
 impl PixelHopParams {
     setters! {
-        /// For each hop, the blocks along a side over which its pooled maps are averaged. Default: 4, 4, 2, 2.
+        /// For each hop, the blocks along a side over which its pooled maps are summed. Default: 4, 4, 2, 2.
         grids: Vec<usize>;
         /// The share of a hop's AC energy that its kernels must cover. Default: 0.98.
         energy: f64;
@@ -67,12 +67,7 @@ impl PixelHopParams {
     pub fn fit(&self, images: &Images) -> Result<PixelHop> {
         ensure_some("images to fit on", images.len())?;
         ensure_some("max_images", self.max_images)?;
-        ensure(
-            (1..=450).contains(&self.max_channels),
-            "max_channels",
-            "from 1 to 450",
-            self.max_channels,
-        )?;
+        ensure_within("max_channels", self.max_channels, 1..=450)?;
         ensure_some("the number of grids", self.grids.len())?;
         self.grids
             .iter()

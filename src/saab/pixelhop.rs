@@ -11,7 +11,7 @@ use super::cascade::Cascade;
 use super::layer::{Channel, Filter, HopPooling, HopWindow, Layer, Window};
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
-use crate::error::{Error, Result, ensure, ensure_some};
+use crate::error::{Error, Result, ensure, ensure_some, ensure_within};
 use crate::export::{Graph, Value};
 use crate::progress::Progress;
 
@@ -198,18 +198,13 @@ impl PixelHopPlusPlusParams {
     }
 
     fn check(&self) -> Result<()> {
-        ensure(
-            (1..=64).contains(&self.hops),
-            "hops",
-            "from 1 to 64",
-            self.hops,
-        )?;
+        ensure_within("hops", self.hops, 1..=64)?;
         ensure_some("max_images", self.max_images.unwrap_or(1))?;
         for (name, energy) in [
             ("expand_energy", self.expand_energy),
             ("keep_energy", self.keep_energy),
         ] {
-            ensure((0.0..=1.0).contains(&energy), name, "from 0 to 1", energy)?;
+            ensure_within(name, energy, 0.0..=1.0)?;
         }
         let Some(outputs) = &self.outputs else {
             return Ok(());

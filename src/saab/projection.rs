@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::basis::{self, MIN_ENERGY};
+use super::basis::{self, MIN_ENERGY, rounded};
 use super::moments::{Moments, as_columns};
 use crate::cost::Cost;
 use crate::data::{Features, Inputs, Scaler};
@@ -107,10 +107,6 @@ impl Projection {
     pub fn cost(&self, rows: usize) -> Cost {
         Cost::of_filters(self.weights.len(), self.outputs(), rows)
     }
-}
-
-fn rounded(values: &[f64]) -> Vec<f32> {
-    values.iter().map(|&value| value as f32).collect()
 }
 
 #[cfg(test)]

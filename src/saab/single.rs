@@ -12,9 +12,9 @@ use super::layer::{Filter, Layer, Window};
 use super::moments::{Moments, ROW_BLOCK, as_columns};
 use crate::cost::Cost;
 use crate::data::{Features, Images, Shape};
-use crate::error::{Error, Result, ensure, ensure_equal, ensure_some};
+use crate::error::{Error, Result, ensure, ensure_equal, ensure_share, ensure_some};
 use crate::export::{Graph, Value};
-use crate::kernels::hop::zeroed_table;
+use crate::kernels::zeroed_table;
 
 /// The settings of a [`Saab`] transform.
 ///
@@ -136,12 +136,7 @@ impl SaabParams {
 
     fn check(&self) -> Result<()> {
         ensure_some("kernels to keep", self.keep.unwrap_or(1))?;
-        ensure(
-            (0.0..1.0).contains(&self.min_energy),
-            "min_energy",
-            "at least 0 and under 1",
-            self.min_energy,
-        )
+        ensure_share("min_energy", self.min_energy)
     }
 }
 

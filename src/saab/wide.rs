@@ -11,9 +11,10 @@ use super::projection::Projection;
 use super::{Saab, SaabParams};
 use crate::cost::Cost;
 use crate::data::{Features, Images, Inputs, Scaler, Shape};
-use crate::error::{Result, ensure, ensure_some};
+use crate::error::{Result, ensure_some, ensure_within};
 use crate::export::{Graph, Value};
-use crate::kernels::hop::{BATCH, zeroed_table};
+use crate::kernels::hop::BATCH;
+use crate::kernels::zeroed_table;
 use crate::random::{generator, permutation};
 
 /// The Saab kernels and the atoms are learned from this many images, the atoms from so many patches.
@@ -138,7 +139,7 @@ impl WideHopParams {
 
     fn check(&self) -> Result<()> {
         let atoms = self.atoms;
-        ensure((1..=8192).contains(&atoms), "atoms", "1 to 8192", atoms)?;
+        ensure_within("atoms", atoms, 1..=8192)?;
         ensure_some("grid", self.grid)?;
         ensure_some("channels", self.channels)?;
         let shares = [
@@ -146,9 +147,9 @@ impl WideHopParams {
             ("floor", self.floor),
             ("threshold", self.threshold),
         ];
-        shares.into_iter().try_for_each(|(name, value)| {
-            ensure((0.0..=1e6).contains(&value), name, "0 to 10⁶", value)
-        })
+        shares
+            .into_iter()
+            .try_for_each(|(name, value)| ensure_within(name, value, 0.0..=1e6))
     }
 
     /// About the columns that it gives, and the multiply-accumulates for one image.

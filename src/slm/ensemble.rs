@@ -68,7 +68,9 @@ impl Trees {
             .of_fit(&(params, params.seed, goal), &[inputs])?;
         let (mut file, mut scores) = (progress.stage(), vec![0.0; rows.len() * outputs]);
         let (first, mut members): (usize, Vec<_>) = file.load().unwrap_or_default();
-        add(&members, weight, &table, &mut scores);
+        if is_boosted {
+            add(&members, weight, &table, &mut scores);
+        }
         crate::threads::on_worker(|| {
             for round in first..rounds {
                 let new: Vec<_> = match goal {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure, ensure_positive, ensure_some};
+use crate::error::{Result, ensure, ensure_positive, ensure_some, ensure_within};
 use crate::progress::Progress;
 
 /// How a node looks for projections.
@@ -176,25 +176,15 @@ impl SlmParams {
         }
         ensure_some("subspace", self.subspace)?;
         ensure_some("terms", self.terms)?;
-        ensure(
-            (1.0..=1e6).contains(&self.amplitude),
-            "amplitude",
-            "from 1 to 1,000,000",
-            self.amplitude,
-        )?;
+        ensure_within("amplitude", self.amplitude, 1.0..=1e6)?;
         for (name, value) in [
             ("amplitude_decay", self.amplitude_decay),
             ("choice_decay", self.choice_decay),
             ("max_cosine", self.max_cosine),
         ] {
-            ensure((0.0..=1.0).contains(&value), name, "from 0 to 1", value)?;
+            ensure_within(name, value, 0.0..=1.0)?;
         }
-        ensure(
-            (1..=8).contains(&self.planes),
-            "planes",
-            "from 1 to 8",
-            self.planes,
-        )?;
+        ensure_within("planes", self.planes, 1..=8)?;
         ensure(
             self.max_depth <= 48,
             "max_depth",

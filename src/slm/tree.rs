@@ -45,13 +45,7 @@ impl Node {
             return node;
         }
         let generator = &mut generator(seed, "node", 0);
-        let samples = Features::from_finite(
-            table.columns(),
-            rows.iter()
-                .map(|&row| table.row(row))
-                .collect::<Vec<_>>()
-                .concat(),
-        );
+        let samples = table.select(rows).expect("the rows are the table's");
         node.planes = search::planes(params, &samples, own, generator);
         drop(samples);
         if node.planes.is_empty() {

@@ -1,10 +1,10 @@
 //! The time and memory that growing and refining a tree will need.
 
 use super::SoftTreeParams;
+use crate::cost::Estimate;
 use crate::data::Shape;
 use crate::error::Result;
 use crate::nn::{Layer, Work};
-use crate::pipeline::Estimate;
 
 impl SoftTreeParams {
     /// For a tree that splits as far as it may and extends one path as far, with so many training, validation and test samples.

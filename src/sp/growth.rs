@@ -8,7 +8,7 @@ use super::SoftTreeParams;
 use super::frozen::{Ledger, Scores};
 use super::node::Node;
 use crate::data::Shape;
-use crate::error::{Result, ensure, ensure_share};
+use crate::error::{Result, ensure, ensure_not_negative, ensure_share, ensure_within};
 use crate::nn::{Batch, History, Layer, Network, Objective, Pass, Samples, Stage, Task, Training};
 use crate::random::{Generator, generator};
 use crate::slab::Modules;
@@ -69,18 +69,8 @@ impl<'a> Grower<'a> {
             format_args!("at most max_depth, {}", params.max_depth),
             params.min_depth,
         )?;
-        ensure(
-            params.min_gain >= 0.0,
-            "min_gain",
-            "0 or more",
-            params.min_gain,
-        )?;
-        ensure(
-            (0.0..=100.0).contains(&params.specialise),
-            "specialise",
-            "from 0 to 100",
-            params.specialise,
-        )?;
+        ensure_not_negative("min_gain", params.min_gain)?;
+        ensure_within("specialise", params.specialise, 0.0..=100.0)?;
         ensure_share("min_reach", params.min_reach)?;
         train.check(&params.refine)?;
         let modules = params.layers(train.shape())?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Shape;
-use crate::error::Result;
+use crate::error::{Result, ensure_some};
 use crate::nn::{Device, Layer, Training};
 use crate::progress::Progress;
 use crate::slab::{Modules, Slab};
@@ -118,7 +118,7 @@ impl Default for SoftTreeParams {
 
 impl SoftTreeParams {
     setters! {
-        /// The module on the edge into the root. Default: none.
+        /// The module on the edge into the root. A module has no layers, or some with weights. Default: none.
         root: Vec<Layer>;
         /// The module by which growth may extend an edge. Default: none, so that growth only splits.
         edge: Vec<Layer>;
@@ -171,6 +171,7 @@ impl SoftTreeParams {
     }
 
     pub(super) fn layers(&self, input: Shape) -> Result<Modules> {
+        ensure_some("max_leaves", self.max_leaves)?;
         let Self {
             root,
             edge,

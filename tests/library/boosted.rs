@@ -148,7 +148,7 @@ fn bad_input_is_named() {
             params().fit(&features, &labels.select(&[0]).unwrap()),
         ),
         (
-            "number of samples",
+            "number of training samples",
             params().fit(&none, &labels.select(&[]).unwrap()),
         ),
     ] {

@@ -71,6 +71,30 @@ fn the_closed_form_projects_orthogonally_even_with_too_few_samples() -> Result<(
         1e-5,
     );
     assert!(subspaces.defects(1)?.iter().all(|&defect| defect < 1e-6));
+    assert_fails(
+        subspaces.predict(&Features::new(6, vec![1.0; 6])?),
+        "number of features",
+    );
+    Ok(())
+}
+
+#[test]
+fn muon_leaves_a_subspace_head_to_adamw() -> Result<()> {
+    let train = small_sample()?.0;
+    let pixels = train.images.resized(4)?.to_features();
+    let [adam, muon] = [Optimiser::AdamW, Optimiser::Muon].map(|optimiser| {
+        NeuralNet::params()
+            .architecture(Architecture::Layers(vec![]))
+            .head(Head::lsop())
+            .training(Training {
+                optimiser,
+                epochs: 1,
+                ..Training::default()
+            })
+            .fit(&pixels, &train.labels)?
+            .predict(&pixels)
+    });
+    assert_eq!(adam?, muon?);
     Ok(())
 }
 
@@ -131,6 +155,11 @@ fn unlabelled_images_change_the_model_and_their_true_labels_do_not() -> Result<(
             "unlabelled samples",
         );
     }
+    let waiting = Semi::MetaPseudoLabels(MetaPseudoLabels::default());
+    assert_fails(
+        predict(mlp(Head::Linear).semi(waiting), &train.labels),
+        "never learns",
+    );
     assert_fails(train.labels.balanced(55, 0), "multiple of the 10 classes");
     Ok(())
 }

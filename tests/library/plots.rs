@@ -34,6 +34,15 @@ fn users_text_stays_text_in_every_figure() -> Result<()> {
 }
 
 #[test]
+fn small_logarithmic_ticks_keep_their_value() -> Result<()> {
+    let plot = TradeOff::new("", "")
+        .method("a", Some((1e-9, 50.0)), None)
+        .method("b", Some((1e-5, 60.0)), None);
+    assert!(plot.plot()?.svg().contains("1e-7"));
+    Ok(())
+}
+
+#[test]
 fn what_cannot_be_drawn_is_an_error() {
     assert_fails(History::default().plot(""), "epochs to plot");
     assert_fails(TradeOff::new("", "").plot(), "number of points");

@@ -64,6 +64,8 @@ fn tables_as_spreadsheets_save_them_equal_the_clean_one() -> Result<()> {
             .names(),
         ["2", "10"]
     );
+    let notes = read("t.csv", "id,index,x,class\n1,7,0,a\n")?.notes;
+    assert!(notes[0].contains("\"id\"") && notes[1].contains("\"index\""));
     Ok(())
 }
 
@@ -96,6 +98,7 @@ fn a_doubtful_table_is_refused_with_the_place() {
         ),
         ("a,a,label\n1,2,x\n", "two columns are called \"a\""),
         ("a,label\n1,Tea\n2,tea\n", "differ only in case"),
+        ("a,label\n1,A\n2,a\n3,Tea\n4,tea\n", "differ only in case"),
         ("a,label\n", "no samples"),
         ("", "no header"),
     ] {
@@ -205,6 +208,8 @@ fn parts_sizes_and_colours_may_be_mixed() -> Result<()> {
         .unwrap();
     let found = Reader::new().side(8).read(folder.path())?;
     assert_eq!(pixels(&found).pixels()[192..], [200, 0, 50].repeat(64));
+    let named = Reader::new().like(&found).read(folder.path())?;
+    assert_eq!(named.items, ["test/red/clear.png"]);
     let test = found.test.unwrap();
     assert_eq!(
         (

@@ -57,6 +57,24 @@ fn every_classifier_resumes_to_the_bits_of_an_unbroken_fit() -> Result<()> {
 }
 
 #[test]
+fn a_regression_forest_resumes_to_the_bits_of_an_unbroken_fit() -> Result<()> {
+    let (folder, points) = (tempfile::tempdir().unwrap(), two_moons(100, 0.2, 0)?.0);
+    let targets = Vec::from_iter(points.iter().map(|point| point[0] * point[1]));
+    let fit = |count| {
+        Slm::forest()
+            .progress(stopping(folder.path(), count, &Arc::default()))
+            .fit_regression(&points, &targets)
+    };
+    assert_fails(fit(3), "interrupted");
+    let [resumed, unbroken] = [
+        fit(usize::MAX)?,
+        Slm::forest().fit_regression(&points, &targets)?,
+    ];
+    assert_eq!(resumed.predict(&points)?, unbroken.predict(&points)?);
+    Ok(())
+}
+
+#[test]
 fn another_fits_checkpoint_is_not_used_and_a_damaged_one_is_reported() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let warnings = Arc::default();

@@ -94,28 +94,28 @@ impl SvmParams {
         };
         let progress = self.progress.of_labelled(self, inputs, labels)?;
         let mut file = progress.stage();
-        let mut solutions: Vec<(Vec<f64>, f64)> = file.load().unwrap_or_default();
-        for some in pairs[solutions.len()..].chunks(2 * rayon::current_num_threads()) {
-            solutions.extend(
-                some.par_iter()
-                    .with_max_len(1)
-                    .map(solve)
-                    .collect::<Result<Vec<_>>>()?,
-            );
-            progress.report("SVM pairs", solutions.len(), pairs.len(), "");
-            file.keep(&solutions)?;
+        let mut solved: Solved = file.load().unwrap_or_default();
+        for some in pairs[solved.rhos.len()..].chunks(2 * rayon::current_num_threads()) {
+            let solutions = some.par_iter().with_max_len(1).map(solve);
+            for (betas, rho) in solutions.collect::<Result<Vec<_>>>()? {
+                solved.betas.extend(betas.iter().map(|&beta| beta as f32));
+                solved.rhos.push(rho as f32);
+            }
+            progress.report("SVM pairs", solved.rhos.len(), pairs.len(), "");
+            file.keep(&solved)?;
         }
-        file.finish(&solutions)?;
+        file.finish(&solved)?;
 
         let (mut weights, mut offsets) = (vec![vec![0.0; classes]; labels.len()], vec![]);
-        for (&(a, b), (betas, rho)) in pairs.iter().zip(solutions) {
+        let mut betas = solved.betas.into_iter();
+        for (&(a, b), rho) in pairs.iter().zip(solved.rhos) {
             let rows = members[a]
                 .iter()
                 .map(|&row| (row, b))
                 .chain(members[b].iter().map(|&row| (row, a)));
-            rows.zip(betas)
-                .for_each(|((row, rival), beta)| weights[row][rival] = beta as f32);
-            offsets.push((a, b, rho as f32));
+            rows.zip(&mut betas)
+                .for_each(|((row, rival), beta)| weights[row][rival] = beta);
+            offsets.push((a, b, rho));
         }
         let support = |rows: &Vec<usize>| {
             let rows: Vec<_> = rows
@@ -141,6 +141,15 @@ impl SvmParams {
             names: labels.names().to_vec(),
         })
     }
+}
+
+/// The pairs of classes solved so far, one after another.
+#[derive(Default, Serialize, Deserialize)]
+struct Solved {
+    #[serde(with = "crate::store::floats")]
+    betas: Vec<f32>,
+    #[serde(with = "crate::store::floats")]
+    rhos: Vec<f32>,
 }
 
 /// One class's support vectors, and their β against each other class as `[vector, class]`.
