@@ -347,9 +347,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--only", metavar="IMPLEMENTATION")
     parser.add_argument("--check", type=Path, metavar="DIR", help="what features.rs dumped")
-    parser.add_argument("--bench", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no case is called {unknown.pop()}; see --list")
@@ -359,8 +357,6 @@ def main() -> None:
     keep_freed_memory()
     for case in args.cases:
         for name, run in implementations(case).items():
-            if args.only not in (None, name):
-                continue
             meters: list[Meter] = []
             while len(meters) < 5 and sum(meter.seconds for meter in meters) < 3:
                 meters.append(Meter())

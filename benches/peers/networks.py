@@ -22,6 +22,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torch.nn import functional
 
+from features import peak_mb
 from models import MODELS, Model
 
 Step = Callable[[], object]
@@ -141,11 +142,6 @@ def time_steps(step: Step, device: str, steps: int, seconds: float) -> list[floa
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return times
-
-
-def peak_mb() -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def measure(args: argparse.Namespace) -> None:

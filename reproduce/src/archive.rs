@@ -131,7 +131,7 @@ impl Archive {
     }
 
     /// A cell's results, with the one to show first: this folder's before the accepted ones, and
-    /// the greater budget before the lesser. A failure hides no result above `smoke`.
+    /// the greater budget before the lesser. A failure hides none of this folder's results above `smoke`.
     pub fn results(&self, cell: &Cell) -> Vec<&Summary> {
         let mut results: Vec<_> = self
             .summaries
@@ -184,11 +184,12 @@ fn summarise(mut records: Vec<Record>, today: Option<Recipe>, source: Source) ->
     records.retain(|record| record.experiment == experiment);
     records.sort_by_key(|record| record.seed);
     records.dedup_by_key(|record| record.seed);
-    // Rewording a departure does not take a new run.
+    // Rewording a departure, or marking a substitute, does not take a new run.
     if let Some(recipe) = today.filter(|recipe| recipe.config == experiment.config) {
-        records
-            .iter_mut()
-            .for_each(|record| record.departures.clone_from(&recipe.departures));
+        for record in &mut records {
+            record.departures.clone_from(&recipe.departures);
+            record.substitute = recipe.substitute;
+        }
     }
     Summary {
         records,

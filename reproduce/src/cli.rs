@@ -116,7 +116,7 @@ pub struct Compute {
     /// The first seed
     #[arg(long, value_name = "N", default_value = "0")]
     pub seed: u64,
-    /// Where networks and soft trees are trained: cpu, cuda or ndarray
+    /// Where networks and soft trees are trained: cpu, cuda, avx2, flex or ndarray
     #[arg(long, default_value = "cpu")]
     pub device: Device,
     /// [default: all cores]

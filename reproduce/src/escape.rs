@@ -1,5 +1,7 @@
 //! Keeps text as text in each format that is written. maud does so for HTML, and plotters for SVG.
 
+use std::ops::Range;
+
 /// For a cell of a Markdown table.
 pub fn markdown(text: &str) -> String {
     replace(text, |c| match c {
@@ -10,8 +12,23 @@ pub fn markdown(text: &str) -> String {
     })
 }
 
-/// One row of a Markdown table.
-pub fn markdown_row(cells: &[String]) -> String {
+/// A Markdown table whose columns in `right` align to the right.
+pub fn markdown_table(
+    heading: &[String],
+    right: Range<usize>,
+    rows: impl IntoIterator<Item = impl AsRef<[String]>>,
+) -> String {
+    let rule: String = (0..heading.len())
+        .map(|at| if right.contains(&at) { "--:|" } else { "---|" })
+        .collect();
+    let rows: String = rows
+        .into_iter()
+        .map(|row| markdown_row(row.as_ref()))
+        .collect();
+    format!("{}|{rule}\n{rows}", markdown_row(heading))
+}
+
+fn markdown_row(cells: &[String]) -> String {
     format!(
         "| {} |\n",
         Vec::from_iter(cells.iter().map(|cell| markdown(cell))).join(" | ")

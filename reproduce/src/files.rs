@@ -98,12 +98,11 @@ pub fn from_csv<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
         .collect::<Result<_, _>>()?)
 }
 
-/// Makes the folder that will hold `path`, and returns it.
-pub fn make_parent(path: &Path) -> Result<PathBuf> {
+/// Makes the folder that will hold `path`.
+pub fn make_parent(path: &Path) -> Result<()> {
     let folder = std::path::absolute(path)?.with_file_name("");
     fs::create_dir_all(&folder)
-        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    Ok(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))
 }
 
 /// Writes a file. An older one is replaced only once the new one is whole.

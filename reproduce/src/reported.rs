@@ -1,9 +1,9 @@
 //! The numbers that the papers print. They reach verdicts and reports, and never a run.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 /// What a number measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Metric {
     /// The percentage of test images that are classified rightly.

@@ -168,11 +168,13 @@ impl<'a> Entry<'a> {
     }
 
     /// The score minus the partner's, over the seeds that both ran at this budget: `+0.31 ± 0.12 against …`.
+    /// The partner's result is from the same source, if it has one there.
     pub fn paired_difference(&self, result: &Summary) -> Option<String> {
         let (method, results) = self.partner.as_ref()?;
         let other = results
             .iter()
-            .find(|other| other.budget() == result.budget())?;
+            .filter(|other| other.budget() == result.budget())
+            .max_by_key(|other| other.source == result.source)?;
         let gains = result.gains_over(other);
         let Spread { mean, std } = (!gains.is_empty()).then(|| Spread::of(&gains))?;
         let difference = signed(self.score.orient(mean) - self.score.orient(0.0));

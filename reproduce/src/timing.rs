@@ -13,10 +13,10 @@ use sublearn::{
 use crate::budget::Budget;
 use crate::machine::Machine;
 
-const CLASSES: usize = 10;
-const BATCH: usize = 64;
+pub const CLASSES: usize = 10;
+pub const BATCH: usize = 64;
 /// The fastest of this many epochs counts.
-const REPEATS: usize = 3;
+pub const REPEATS: usize = 3;
 
 /// The sizes to time: every feature dimension with every subspace dimension.
 #[derive(Deserialize)]

@@ -30,7 +30,6 @@ def pixelhop(images, energy, grids):
 
 images = (rng.normal(size=(12, 8, 8, 2)).cumsum(1).cumsum(2) * 12 + 128).clip(0, 255).astype("u1")
 
-# Enough samples in a pair of classes that the solver needs several working sets.
 x = rng.integers(-40, 41, (1020, 3)) / 8
 y = (np.c_[x[:, 0] * x[:, 1], 2 * x[:, 2], -x[:, 0]] + 2 * rng.normal(size=x.shape)).argmax(1)[
     :1000

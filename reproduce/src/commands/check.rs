@@ -20,7 +20,7 @@ use crate::units::counted;
 use crate::verdict::Verdict;
 use crate::{escape, terminal};
 
-/// The first two after the budget's are about the paper, and the last three about drift.
+/// The first three after the budget's are about the paper, and the last three about drift.
 const HEADING: [&str; 8] = [
     "Cell",
     "Budget",
@@ -87,7 +87,8 @@ pub fn check(catalogue: &Catalogue, folders: &Folders, selectors: &[Selector]) -
         }
         let is_demanded = !selectors.is_empty()
             && entry.cell.changes.is_empty()
-            && !results.iter().any(|result| result.current);
+            && !results.iter().any(|result| result.current)
+            && !missing.iter().any(|(cell, ..)| cell == entry.cell);
         let planned = missing
             .extract_if(.., |(cell, ..)| cell.is_variant_of(entry.cell))
             .map(|(cell, budget, seed)| (cell, format!("{budget}, seed {seed}")));
@@ -170,14 +171,13 @@ fn junit(rows: &[Row]) -> String {
 }
 
 fn markdown(rows: &[Row]) -> String {
-    let lines: String = rows
-        .iter()
-        .map(|row| escape::markdown_row(&row.0))
-        .collect();
-    let heading = escape::markdown_row(&HEADING.map(String::from));
     format!(
-        "**{}**\n\n{heading}|{}\n{lines}",
+        "**{}**\n\n{}",
         counted(failures(rows), "regression", "regressions"),
-        "---|".repeat(HEADING.len())
+        escape::markdown_table(
+            &HEADING.map(String::from),
+            0..0,
+            rows.iter().map(|row| &row.0)
+        )
     )
 }

@@ -1,4 +1,4 @@
-//! The subcommands, one a file.
+//! The subcommands.
 
 mod accept;
 mod check;

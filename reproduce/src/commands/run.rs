@@ -191,11 +191,15 @@ fn runner<'a>(folders: &'a Folders, arguments: &RunArgs) -> Result<Runner<'a>> {
 
 fn print_validation(jobs: &[Job], records: &[Record]) {
     let row = |cell: &Cell| {
-        let records = records
-            .iter()
-            .filter(|record| record.cell == *cell)
-            .cloned()
-            .collect();
+        let records = Vec::from_iter(
+            records
+                .iter()
+                .filter(|record| record.cell == *cell)
+                .cloned(),
+        );
+        if records.is_empty() {
+            return None;
+        }
         let result = Summary {
             records,
             source: Source::Run,

@@ -335,10 +335,5 @@ fn mark<'a>(results: impl IntoIterator<Item = &'a Summary>) -> &'static str {
 
 /// A Markdown table whose columns, but for the first, align to the right.
 fn table(heading: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: String = rows
-        .into_iter()
-        .map(|row| escape::markdown_row(&row))
-        .collect();
-    let rule = "--:|".repeat(heading.len() - 1);
-    format!("{}|---|{rule}\n{rows}", escape::markdown_row(&heading))
+    escape::markdown_table(&heading, 1..heading.len(), rows)
 }

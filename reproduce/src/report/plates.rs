@@ -8,7 +8,7 @@ use super::section::picture;
 use super::text::describe_run;
 use crate::archive::Archive;
 use crate::catalogue::{Catalogue, Plate, Shows};
-use crate::timing::Sweep;
+use crate::timing::{BATCH, CLASSES, REPEATS, Sweep};
 use crate::units::grouped;
 
 /// A figure with the words that say where it comes from.
@@ -108,7 +108,7 @@ fn timings(archive: &Archive, plate: &Plate, sweep: &Sweep) -> Result<Option<Dra
         );
     }
     let note = format!(
-        "Each head alone, with {fixed}, on {} random samples of 10 classes at batch 64; the fastest of three epochs. Measured on {} ({}).",
+        "Each head alone, with {fixed}, on {} random samples of {CLASSES} classes at batch {BATCH}; the fastest of {REPEATS} epochs. Measured on {} ({}).",
         grouped(first.samples as u64),
         first.machine,
         source.name()

@@ -59,25 +59,15 @@ pub fn describe_run(result: &Summary) -> String {
 }
 
 pub fn markdown(sheet: &Sheet) -> String {
-    let line = |row: [String; 9]| escape::markdown_row(&row);
-    let rule: String = (0..HEADING.len())
-        .map(|at| {
-            if NUMBERS.contains(&at) {
-                "--:|"
-            } else {
-                "---|"
-            }
-        })
-        .collect();
-    let rows: String = sheet.entries.iter().map(row).map(line).collect();
+    let table = escape::markdown_table(
+        &HEADING.map(String::from),
+        NUMBERS,
+        sheet.entries.iter().map(row),
+    );
     let notes: String = departures(sheet)
         .map(|note| format!("- {}\n", escape::markdown(&note)))
         .collect();
-    let text = format!(
-        "{}\n\n{}|{rule}\n{rows}\n{notes}",
-        escape::markdown(&caption(sheet)),
-        line(HEADING.map(String::from))
-    );
+    let text = format!("{}\n\n{table}\n{notes}", escape::markdown(&caption(sheet)));
     format!("{}\n", text.trim_end())
 }
 
@@ -126,17 +116,17 @@ fn caption(sheet: &Sheet) -> String {
 }
 
 fn departures(sheet: &Sheet) -> impl Iterator<Item = String> {
-    sheet
-        .entries
-        .iter()
-        .filter(|entry| entry.method.model_of.is_none())
-        .filter_map(|entry| {
-            let mut notes = entry.result()?.first().departures.clone();
-            notes.extend(
-                entry
-                    .paired_difference(entry.result()?)
-                    .map(|difference| format!("Paired difference: {difference}.")),
-            );
-            (!notes.is_empty()).then(|| format!("{}: {}", entry.full_title(), notes.join(" ")))
-        })
+    sheet.entries.iter().filter_map(|entry| {
+        let mut notes = entry.result()?.first().departures.clone();
+        if entry.method.model_of.is_some() {
+            // They stand with the method whose model it scores.
+            notes.clear();
+        }
+        notes.extend(
+            entry
+                .paired_difference(entry.result()?)
+                .map(|difference| format!("Paired difference: {difference}.")),
+        );
+        (!notes.is_empty()).then(|| format!("{}: {}", entry.full_title(), notes.join(" ")))
+    })
 }
