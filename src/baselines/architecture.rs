@@ -48,7 +48,7 @@ pub enum Architecture {
     MobileNetV2,
     /// A trunk with one leaf.
     Slab(SlabTrunk),
-    /// Any other network. At least one of its layers must have weights.
+    /// Any other network. For a subspace head or `embed`, it has no layers, or some with weights.
     Layers(Vec<Layer>),
 }
 

@@ -13,6 +13,7 @@ use crate::nn::{Epoch, History, Stage};
 
 /// The line above the panels that names the stages.
 const NAMES_HEIGHT: i32 = 14;
+const NAMES_TYPE: f64 = 11.5;
 const PANELS_HEIGHT: i32 = 300;
 const LOSS_HEIGHT: i32 = 170;
 /// Stages of up to this many epochs get a dot for each.
@@ -126,9 +127,15 @@ impl History {
         };
         for (start, stage) in self.starts().filter(|_| self.stages.len() > 1) {
             let (left, right) = (x(start), x(start + stage.epochs.len()));
-            if text_width(&stage.name, 11.5) <= right - left {
+            if text_width(&stage.name, NAMES_TYPE) <= right - left {
                 let at = ((left + right) / 2, TITLE + NAMES_HEIGHT / 2);
-                style::write(canvas, &stage.name, font(11.5, MUTED), HPos::Center, at)?;
+                style::write(
+                    canvas,
+                    &stage.name,
+                    font(NAMES_TYPE, MUTED),
+                    HPos::Center,
+                    at,
+                )?;
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use super::Figure;
 use super::axes::{Axis, chart};
 use super::style::{self, COLOURS, Canvas, Drawn, Legend, MARGIN, MUTED, TITLE, WIDTH, colour};
-use crate::error::{Result, ensure, ensure_some, ensure_within};
+use crate::error::{Result, ensure_positive, ensure_some, ensure_within};
 
 const CHART_HEIGHT: i32 = 270;
 
@@ -72,12 +72,7 @@ impl TradeOff {
     pub fn plot(&self) -> Result<Figure> {
         ensure_some("number of points", self.points().count())?;
         for (cost, accuracy) in self.points() {
-            ensure(
-                cost.is_finite() && cost > 0.0,
-                "cost",
-                "a number above 0",
-                cost,
-            )?;
+            ensure_positive("cost", cost)?;
             ensure_within("accuracy", accuracy, 0.0..=100.0)?;
         }
         let drawn = || {

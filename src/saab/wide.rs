@@ -138,8 +138,7 @@ impl WideHopParams {
     }
 
     fn check(&self) -> Result<()> {
-        let atoms = self.atoms;
-        ensure_within("atoms", atoms, 1..=8192)?;
+        ensure_within("atoms", self.atoms, 1..=8192)?;
         ensure_some("grid", self.grid)?;
         ensure_some("channels", self.channels)?;
         let shares = [
